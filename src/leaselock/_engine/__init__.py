@@ -1,0 +1,1 @@
+"""Waiting, renewal, loss and cancellation, written once for every kind of lock."""

@@ -1,0 +1,46 @@
+"""An open `async with`: interrupting its body, and leaving it."""
+
+import asyncio
+from collections.abc import Coroutine
+from typing import TYPE_CHECKING, Any
+
+from leaselock._engine.entry import Entry
+from leaselock._errors import LockLostError
+
+if TYPE_CHECKING:
+    from leaselock._engine.engine import Engine
+
+
+class Block:
+    open = True
+    _cancelled_for: Entry | None = None
+
+    def __init__(self, engine: "Engine", entries: list[Entry], task: asyncio.Task[Any]) -> None:
+        self.task = task
+        self._engine = engine
+        self._entries = entries
+        self._cancelling = task.cancelling()
+        for entry in entries:
+            entry.block = self
+
+    def interrupt(self, lost: Entry) -> None:
+        """Cancel the body once, as `asyncio.timeout` does. Never call it from the body's task."""
+        wanted = self.open and lost.terms.interrupt and self._cancelled_for is None
+        if wanted and self.task.cancel(str(LockLostError(lost.name, lost.loss or ""))):
+            self._cancelled_for = lost
+
+    def leave(self, error: BaseException | None) -> Coroutine[Any, Any, None]:
+        self.open = False
+        for entry in self._entries:
+            entry.block = None
+        lost = self._cancelled_for
+        if lost is not None and self.task.uncancel() > self._cancelling:
+            lost = None  # somebody else has cancelled the task too
+        if error is None:
+            return self._engine.release_all(self._entries)
+        return self._leave_after(error, lost)
+
+    async def _leave_after(self, error: BaseException, lost: Entry | None) -> None:
+        await self._engine.clean_up([self._engine.release(e) for e in self._entries if e.open])
+        if lost is not None and isinstance(error, asyncio.CancelledError):
+            raise LockLostError(lost.name, lost.loss or "") from error

@@ -1,0 +1,319 @@
+"""One client's locks in one process and one event loop."""
+
+import asyncio
+import os
+from collections.abc import AsyncGenerator, Callable, Iterable
+from dataclasses import dataclass
+from time import monotonic
+from typing import Any, TypeVar
+
+import anyio
+
+from leaselock._engine.entry import Entry
+from leaselock._engine.ledger import Ledger
+from leaselock._engine.line import Line
+from leaselock._engine.reporter import Hook, Reporter
+from leaselock._engine.tenure import Tenure
+from leaselock._engine.waiter import Waiter
+from leaselock._engine.watchdog import Watchdog
+from leaselock._errors import LockError, LockLostError, LockTimeoutError, LockUnavailableError
+from leaselock._info import Identity
+from leaselock._kinds.kind import WAIT, Kind, describe_clash
+from leaselock._redis.call import Call, Command, RedisFailure
+from leaselock._redis.endpoint import Target
+from leaselock._redis.router import Replicas, Router
+
+K = TypeVar("K", bound=Kind)
+
+CLOSED = "the client was closed"
+LATE_GRANTS = 3
+"""A grant can lapse before its task runs again. So many in a row are an error."""
+# How long an exception or cancellation is held up for Redis. The work then goes on behind it.
+_CLEAN_UP_LIMIT = 0.5
+
+
+@dataclass(frozen=True)
+class Settings:
+    target: Target
+    watchdog: float
+    redis_timeout: float
+    replicas: Replicas
+    on_event: Hook | None
+
+
+class Engine:
+    def __init__(self, settings: Settings) -> None:
+        self.loop = asyncio.get_running_loop()
+        self.pid = os.getpid()
+        self.identity = Identity()
+        self.watchdog_ttl = settings.watchdog
+        self.watchdog = Watchdog(self.loop)
+        self.ledger = Ledger()
+        self.reporter = Reporter(settings.on_event, self.ledger)
+        self.lines: dict[tuple[type[Kind], bytes], Line] = {}
+        self.tickets: dict[bytes, Waiter] = {}
+        self.router = Router(
+            settings.target,
+            timeout=settings.redis_timeout,
+            # Short enough to leave time for a new connection before a call fails or a hold ends.
+            patience=min(settings.redis_timeout / 2, max(settings.watchdog / 4, 0.25)),
+            replicas=settings.replicas,
+            on_reconnect=self._check_holds,
+        )
+        self.closed = True
+        self._closing = False
+        self._timeout = settings.redis_timeout
+        self._tenures: dict[bytes, Tenure] = {}
+        self._waiter_ids: dict[type[Kind], bytes] = {}
+
+    # Taking
+
+    async def acquire(self, entry: Entry, wait: float | None) -> LockTimeoutError | None:
+        """Open the entry, or return why the lock was busy."""
+        started = monotonic()
+        if self.router.clustered is None:
+            await self.connect(entry.name, entry.slot[1])
+        give_up = None if wait is None else started + wait
+        for _ in range(LATE_GRANTS):
+            step = self.request(entry, give_up)
+            try:
+                error: LockError | None = await step.future
+            except BaseException:
+                await self.clean_up([self.abandon(entry, step)])
+                raise
+            if error is None and entry.tenure.check():
+                if self.reporter.hook is not None:
+                    self.reporter.emit("acquired", entry, started)
+                return None
+            if entry.open:
+                self.undo(entry)
+            if isinstance(error, LockTimeoutError):
+                self.reporter.emit("timeout", entry, started, error.reason)
+                return error
+            if error is not None:
+                raise error
+        raise LockLostError(entry.name, f"lost before it could be used: {entry.loss}")
+
+    def request(self, entry: Entry, give_up: float | None) -> Call:
+        """Start a re-entry or a wait. The call's outcome is `None` or a `LockError`."""
+        if self.closed:
+            raise LockUnavailableError(entry.name, CLOSED)
+        terms, outer = entry.terms, entry.outer
+        kind, key = terms.kind, entry.slot[1]
+        if outer is not None and terms.reentrant and outer.check():
+            if type(outer.line.kind) is not kind:
+                raise LockError(entry.name, "already held with other fair or fenced settings")
+            outer.entries.append(entry)
+            self._open_entry(entry, outer, monotonic())
+            return outer.sync()
+        writer = self._own_writer(entry) if entry.slot[0] != "lock" else b""
+        line = self.lines.get((kind, key))
+        if line is None:
+            line = self.lines[kind, key] = Line(
+                self,
+                entry.name,
+                kind(key, self.router.clustered is True),
+                self._waiter_ids.get(kind) or self._new_waiter_id(kind),
+            )
+        waiter = Waiter(line, entry, give_up)
+        if kind.counted:
+            waiter.extra = b"%d" % terms.permits
+            line.join(waiter, outer is not None)
+        elif writer:
+            waiter.extra = writer
+            line.join(waiter, True)
+        else:
+            line.join(waiter, False)
+        return waiter
+
+    def _new_waiter_id(self, kind: type[Kind]) -> bytes:
+        self._waiter_ids[kind] = self.identity.process_id(kind.__name__.lower())
+        return self._waiter_ids[kind]
+
+    def _own_writer(self, entry: Entry) -> bytes:
+        """The write hold under which a reader may read. It also refuses an upgrade."""
+        side, key, owner = entry.slot
+        held = self.ledger.held
+        if side == "read" and (writes := held.get(("write", key, owner))):
+            return writes[-1].tenure.id
+        reads = held.get(("read", key, owner)) if side == "write" else None
+        if reads and reads[-1].tenure.check():
+            raise LockError(entry.name, "a reader can't become the writer: release the read first")
+        return b""
+
+    def own_deadlock(self, entry: Entry, capacity: int) -> LockError | None:
+        holds = len(self.ledger.held.get(entry.slot, ()))
+        if entry.terms.owner is None and 0 < capacity <= holds:
+            return LockError(entry.name, f"this task already holds all {capacity} permits")
+        return None
+
+    def prompt_ticket(self, line: Line, ticket: bytes) -> None:
+        """A free fair lock is waiting for this ticket. If it is ours, act on it.
+
+        After a long stall or a lost reply, the order in Redis can differ from the local one.
+        """
+        if (waiter := self.tickets.get(ticket)) is not None:
+            if not waiter.asking and not waiter.withdrawn:
+                waiter.line.ask(waiter, WAIT)
+        elif self.identity.made(ticket):
+            line.leave(ticket)
+
+    def open_tenure(self, tenure: Tenure, entry: Entry) -> None:
+        self._tenures[tenure.id] = tenure
+        self._open_entry(entry, tenure, tenure.granted)
+        if entry.terms.permits and entry.terms.permits != tenure.token:
+            self.reporter.other_capacity(entry, tenure.token)
+
+    def _open_entry(self, entry: Entry, tenure: Tenure, now: float) -> None:
+        entry.tenure, entry.open, entry.loss = tenure, True, None
+        entry.start(now)
+        self.ledger.add(entry)
+
+    # Giving back
+
+    def release(self, entry: Entry) -> Call:
+        """Start releasing. It goes on whether or not anybody waits for the call."""
+        if entry.tenure.check() and self.reporter.hook is not None:
+            self.reporter.emit("released", entry, entry.started)
+        return self.undo(entry)
+
+    def undo(self, entry: Entry) -> Call:
+        entry.open = False
+        self.ledger.remove(entry)
+        return entry.tenure.remove(entry)
+
+    async def release_all(self, entries: Iterable[Entry]) -> None:
+        calls = [self.release(entry) for entry in entries if entry.open]
+        failure = None
+        try:
+            for call in calls:
+                error = await call.future
+                failure = failure or error
+        except BaseException:
+            await self.clean_up(calls)
+            raise
+        if failure is not None:
+            raise failure
+
+    def abandon(self, entry: Entry, step: Call) -> Call:
+        """Take back a request, wherever it has got to."""
+        if entry.open:
+            return self.undo(entry)
+        if isinstance(step, Waiter):
+            step.withdraw()
+        return step
+
+    async def clean_up(self, calls: list[Call]) -> None:
+        """Give these calls a moment to finish, even inside a cancelled scope."""
+        if all(call.finished for call in calls) or not self._can_wait():
+            return
+        with anyio.move_on_after(min(self._timeout, _CLEAN_UP_LIMIT), shield=True):
+            for call in calls:
+                if not call.finished:
+                    await call.renewed_future()
+
+    def _can_wait(self) -> bool:
+        """False in a coroutine that the garbage collector is closing."""
+        return self.loop.is_running() and asyncio.current_task(self.loop) is not None
+
+    # Loss
+
+    def close_tenure(self, tenure: Tenure) -> None:
+        del self._tenures[tenure.id]
+        self.watchdog.forget(tenure)
+
+    def report_loss(self, tenure: Tenure, reason: str) -> None:
+        self.close_tenure(tenure)
+        for entry in tenure.entries:
+            self.ledger.mark_lost(entry, reason)
+            if entry.block is not None:
+                self.loop.call_soon(entry.block.interrupt, entry)
+        self.reporter.lost(tenure.entries[0], reason)
+
+    def _check_holds(self) -> None:
+        self.watchdog.renew(self._tenures.values())
+
+    def _hear(self, owner_id: bytes | None) -> None:
+        if owner_id is None:
+            self._check_holds()
+        elif (tenure := self._tenures.get(owner_id)) is not None:
+            tenure.lose("it was broken by force_release")
+
+    # Questions
+
+    async def connect(self, name: str, key: bytes) -> None:
+        """Keys can't be named until it is known whether Redis is a cluster."""
+        await self._call(name, key, (b"EXISTS", key))
+
+    async def query(self, name: str, key: bytes, kind: type[K], ask: Callable[[K], Command]) -> Any:
+        if self.router.clustered is None:
+            await self.connect(name, key)
+        answer = await self._call(name, key, ask(kind(key, self.router.clustered is True)))
+        if isinstance(answer, bytes):
+            raise LockError(name, describe_clash(answer))
+        return answer
+
+    async def _call(self, name: str, key: bytes, command: Command) -> Any:
+        if self.closed:
+            raise LockUnavailableError(name, CLOSED)
+        try:
+            return await self.router.call(key, command)
+        except RedisFailure as failure:
+            raise LockUnavailableError(name, str(failure)) from None
+
+    # Opening and closing
+
+    def open(self) -> None:
+        self.closed = False
+        channel = b"leaselock_client:" + self.identity.client
+        self._own_channel = self.router.channels.listen(channel, self._hear, sharded=False)
+        self._lifetime = self._close_with_the_loop()
+        next(self._lifetime.asend(None).__await__(), None)
+
+    async def _close_with_the_loop(self) -> AsyncGenerator[None, None]:
+        """`asyncio.run` finalises async generators last of all, which spares us a task."""
+        lifetime = self._own_channel
+        try:
+            yield
+        finally:
+            if lifetime is self._own_channel:
+                await self.close()
+
+    async def close(self) -> None:
+        if self.closed:
+            return
+        self.closed = self._closing = True
+        lifetime, me = self._lifetime, asyncio.current_task()
+        blocks = {entry.block for t in self._tenures.values() for entry in t.entries if entry.block}
+        for block in blocks:
+            if block.task is me:
+                block.open = False  # it learns of the loss as it leaves
+        self.stop()
+        try:
+            with anyio.move_on_after(self._timeout, shield=True):
+                while self.router.busy or any(b.open and not b.task.done() for b in blocks):  # noqa: ASYNC110
+                    await asyncio.sleep(0.002)
+        finally:
+            self._closing = False
+            if self.closed:
+                self.router.close()
+        if not lifetime.ag_running:  # type: ignore[attr-defined]
+            await lifetime.aclose()
+
+    def stop(self) -> None:
+        """Fail the waiters and lose the holds. Their keys stay, since their work may go on."""
+        self.closed = True
+        self.router.channels.ignore(self._own_channel, self._hear)
+        for line in tuple(self.lines.values()):
+            line.evict_all(LockUnavailableError, CLOSED)
+        for tenure in tuple(self._tenures.values()):
+            tenure.lose(CLOSED)
+
+    def close_if_done(self) -> None:
+        """A release after closing opens a connection, which must not stay."""
+        if self.closed and not self._closing:
+            self.loop.call_soon(self._close_idle_router)
+
+    def _close_idle_router(self) -> None:
+        if self.closed and not self._closing and not self.router.busy:
+            self.router.close()

@@ -1,0 +1,19 @@
+local name, queue = KEYS[1], KEYS[2]
+local channel, cluster, first_chosen = ARGV[1], ARGV[2], 3
+-- include shared/identify.lua
+-- include shared/announce.lua
+-- include shared/break.lua
+
+local found, _, holder = identify()
+if found == 'free' then return 0 end
+if found ~= 'lock' then return found end
+-- Every owner id has a colon; {visits: 3} is somebody's data.
+if not string.find(holder, ':', 1, true) then return 'hash that is not a lock' end
+if not is_chosen(holder) then return 0 end
+
+local head = queue and redis.call('LINDEX', queue, 0)
+redis.call('DEL', name)
+tell_holder(holder)
+announce(channel, '0')
+if head then announce(channel .. ':' .. head, '0') end
+return 1

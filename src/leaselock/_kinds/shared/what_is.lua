@@ -1,0 +1,3 @@
+local name = KEYS[1]
+-- include shared/identify.lua
+return (identify())
