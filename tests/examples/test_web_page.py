@@ -15,6 +15,11 @@ from tests.support.web import serve_aiohttp, serve_uvicorn
 FASTAPI, AIOHTTP = "tests.examples.web_page:app", "tests.examples.web_page:aiohttp_app"
 
 
+def settings(server):
+    # uvloop's connections would pass the page's address guard unseen.
+    return {"REDIS_URL": server.url, "UVICORN_LOOP": "asyncio"}
+
+
 class Work:
     """The test's end of one `work(what)` of the app."""
 
@@ -39,13 +44,13 @@ def redis():
 
 @pytest.fixture(scope="module")
 def fastapi(redis):
-    with serve_uvicorn(FASTAPI, workers=2, env={"REDIS_URL": redis.url}) as app:
+    with serve_uvicorn(FASTAPI, workers=2, env=settings(redis)) as app:
         yield app
 
 
 @pytest.fixture(scope="module")
 def aiohttp(redis):
-    with serve_aiohttp(AIOHTTP, env={"REDIS_URL": redis.url}) as app:
+    with serve_aiohttp(AIOHTTP, env=settings(redis)) as app:
         yield app
 
 
@@ -166,7 +171,7 @@ async def test_the_digest_runs_once_while_its_lease_lasts(server):
 
     work = Work(server, "digest")
     work.finish(times=10)
-    with serve_uvicorn(FASTAPI, workers=2, env={"REDIS_URL": server.url}):
+    with serve_uvicorn(FASTAPI, workers=2, env=settings(server)):
         await work.reaches("finished")
         before = tries()
         await eventually(lambda: tries() >= before + 10)
@@ -178,7 +183,7 @@ async def test_the_digest_runs_once_while_its_lease_lasts(server):
 
 @pytest.mark.parametrize(("serve", "target"), [(serve_uvicorn, FASTAPI), (serve_aiohttp, AIOHTTP)])
 async def test_redis_being_down_gives_503_and_the_app_still_stops(serve, target, server, http):
-    with serve(target, env={"REDIS_URL": server.url}) as app:
+    with serve(target, env=settings(server)) as app:
         server.kill()
         response = await http.post(f"{app.url}/orders/1/ship")
         assert (response.status_code, response.json()) == (503, {"detail": "Unavailable."})
