@@ -21,11 +21,8 @@ def run_locked(
     if not inspect.iscoroutinefunction(function):
         raise TypeError(f"@locked needs an `async def` that does not yield, not {function!r}")
     signature = inspect.signature(function)
-    fields = {
-        re.split(r"[.\[]", field)[0]
-        for _, field, _, _ in Formatter().parse(template)
-        if field is not None
-    }
+    paths = [path for _, path, _, _ in Formatter().parse(template) if path is not None]
+    fields = {re.split(r"[.\[]", path)[0] for path in paths}
     if unknown := fields - signature.parameters.keys():
         raise ValueError(
             f"the lock name {quoted(template)} uses {{{min(unknown)}}}, which is not a parameter "
@@ -40,8 +37,22 @@ def run_locked(
             if not fields <= bound.arguments.keys():
                 bound.apply_defaults()
             values = bound.arguments
-        async with lock_named(template.format_map(values)):
+        name = template.format_map(values)
+        if " object at 0x" in name:
+            _refuse_addresses(paths, values)
+        async with lock_named(name):
             result: R = await function(*args, **kwargs)
         return result
 
     return locked
+
+
+def _refuse_addresses(paths: list[str], values: dict[str, Any]) -> None:
+    """A name made from an object's address differs on every call, and so excludes nobody."""
+    for path in paths:
+        value, _ = Formatter().get_field(path, (), values)
+        if format(value) == object.__repr__(value):
+            raise TypeError(
+                f"{{{path}}} in a lock name is a {type(value).__name__}, which has no stable "
+                f"text; use one of its attributes, as in {{{path}.id}}"
+            )

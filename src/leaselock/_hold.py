@@ -83,7 +83,7 @@ class Hold:
         await engine.release_all(self._entries)
 
     async def __aenter__(self) -> Self:
-        """Move the hold to this task, and release it at the end of the block."""
+        """Move the hold to this task, unless it has an `owner=`, and release it at the end."""
         engine, task = self._own_engine(), asyncio.current_task()
         assert task is not None
         self._require_open()
@@ -92,7 +92,8 @@ class Hold:
         if self.lost:
             await self.release()
         for entry in self._entries:
-            engine.ledger.move(entry, weakref.ref(task))
+            if entry.terms.owner is None:
+                engine.ledger.move(entry, weakref.ref(task))
         self._block = Block(engine, self._entries, task)
         return self
 

@@ -1,6 +1,7 @@
 """An open `async with`: interrupting its body, and leaving it."""
 
 import asyncio
+import sys
 from collections.abc import Coroutine
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +29,18 @@ class Block:
         wanted = self.open and lost.terms.interrupt and self._cancelled_for is None
         if wanted and self.task.cancel(str(LockLostError(lost.name, lost.loss or ""))):
             self._cancelled_for = lost
+            if sys.version_info < (3, 12) and (inner := _awaited_by_wait_for(self.task)):
+                self._engine.loop.call_soon(self._repeat_if_swallowed, inner, lost)
+
+    def _repeat_if_swallowed(self, inner: asyncio.Future[Any], lost: Entry) -> None:
+        """Python 3.11's `wait_for` drops a cancellation if what it awaits has just finished.
+
+        redis-py 8 sends every command through it, so a body that uses Redis would often run on.
+        """
+        if self.open and inner.done() and not inner.cancelled():
+            self.task.uncancel()
+            self._cancelled_for = None
+            self.interrupt(lost)
 
     def leave(self, error: BaseException | None) -> Coroutine[Any, Any, None]:
         self.open = False
@@ -44,3 +57,13 @@ class Block:
         await self._engine.clean_up([self._engine.release(e) for e in self._entries if e.open])
         if lost is not None and isinstance(error, asyncio.CancelledError):
             raise LockLostError(lost.name, lost.loss or "") from error
+
+
+def _awaited_by_wait_for(task: asyncio.Task[Any]) -> asyncio.Future[Any] | None:
+    step: Any = task.get_coro()
+    while (frame := getattr(step, "cr_frame", None)) is not None:
+        if frame.f_code is asyncio.wait_for.__code__ and frame.f_locals["timeout"] is not None:
+            inner: asyncio.Future[Any] = frame.f_locals["fut"]
+            return inner
+        step = step.cr_await
+    return None

@@ -13,7 +13,7 @@ from leaselock._engine.entry import Entry
 from leaselock._engine.ledger import Ledger
 from leaselock._engine.line import Line
 from leaselock._engine.reporter import Hook, Reporter
-from leaselock._engine.tenure import Tenure
+from leaselock._engine.tenure import CLOSED, Tenure
 from leaselock._engine.waiter import Waiter
 from leaselock._engine.watchdog import Watchdog
 from leaselock._errors import LockError, LockLostError, LockTimeoutError, LockUnavailableError
@@ -25,7 +25,6 @@ from leaselock._redis.router import Replicas, Router
 
 K = TypeVar("K", bound=Kind)
 
-CLOSED = "the client was closed"
 LATE_GRANTS = 3
 """A grant can lapse before its task runs again. So many in a row are an error."""
 # How long an exception or cancellation is held up for Redis. The work then goes on behind it.

@@ -10,7 +10,7 @@ from typing import Any
 
 from leaselock._engine.entry import Entry
 from leaselock._engine.ledger import Ledger
-from leaselock._engine.tenure import LEASE_OVER
+from leaselock._engine.tenure import CLOSED, LEASE_OVER
 from leaselock._errors import quoted
 from leaselock._events import EventType, LockEvent
 
@@ -48,7 +48,8 @@ class Reporter:
 
     def lost(self, entry: Entry, reason: str) -> None:
         self.emit("lost", entry, entry.started, reason)
-        if reason != LEASE_OVER or entry.block is not None:  # a bare lease may run out on purpose
+        left_to_run_out = entry.lease is not None and entry.block is None
+        if not (left_to_run_out and reason in (LEASE_OVER, CLOSED)):
             self._warn(entry, f"lost: {reason}")
 
     def renewal_failed(self, entry: Entry, reason: str) -> None:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from leaselock._engine.line import Line
 
 KEY_GONE = "its key was deleted, evicted or lost by Redis"
+CLOSED = "the client was closed"
 LEASE_OVER = "its lease ran out"
 UNCONFIRMED = "no replica confirmed it in time"
 
@@ -74,7 +75,8 @@ class Tenure:
         if not entries and not self._released:
             self._released = True
             return self.line.release(self, entry)
-        return self.sync(confirm=False)
+        # Only the end of a max_hold raises the deadline, which needs the replicas' word.
+        return self.sync(confirm=entry.cap != INFINITY)
 
     def sync(self, *, confirm: bool = True) -> Call:
         """Tell Redis what the open acquisitions need. The outcome is `None` or a `LockError`."""

@@ -23,6 +23,8 @@ class Master(LinkOwner, Protocol):
 
 
 class ConfirmingLink(Link):
+    _also_awaited = " or its replicas"
+
     def __init__(self, endpoint: Endpoint, patience: float, master: Master) -> None:
         super().__init__(endpoint, patience, master)
         self.queued: deque[Call] = deque()

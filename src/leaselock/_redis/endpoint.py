@@ -34,6 +34,10 @@ class Endpoint:
             return self.settings["path"], 0
         return self.settings.get("host", "localhost"), int(self.settings.get("port", 6379))
 
+    @property
+    def has_login(self) -> bool:
+        return any(self.settings.get(key) for key in ("password", "credential_provider"))
+
     def __str__(self) -> str:
         host, port = self.address
         return f"{host}:{port}" if port else host

@@ -25,6 +25,8 @@ class Probe(Call):
 
 
 class Link(Pipe[Call]):
+    _also_awaited = ""
+
     def __init__(self, endpoint: Endpoint, patience: float, owner: LinkOwner | None = None):
         super().__init__(endpoint, patience)
         self.reloading = False
@@ -91,7 +93,7 @@ class Link(Pipe[Call]):
         else:
             self._owner.link_refused(self, call, error)
         if error.startswith("NOAUTH"):
-            self.drop("it asks for a password")
+            self.drop("authentication required", fatal=not self.endpoint.has_login)
 
     def _on_down(self, unanswered: deque[Call], *, fatal: bool) -> None:
         self.reloading = False
@@ -125,4 +127,4 @@ class Link(Pipe[Call]):
             self.pending = deque(ignored if call in gone else call for call in self.pending)
             for call in overdue:
                 call.in_doubt = True
-                call.fail(RedisFailure(f"no answer from {self.endpoint}"))
+                call.fail(RedisFailure(f"no answer from {self.endpoint}{self._also_awaited}"))

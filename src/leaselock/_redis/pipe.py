@@ -75,7 +75,7 @@ class Pipe(ABC, Generic[T]):
             if self._silence > self._patience:
                 self.drop("it stopped answering")
 
-    def drop(self, reason: str) -> None:
+    def drop(self, reason: str, *, fatal: bool = False) -> None:
         """Give this connection up and open another."""
         if self.wire is None:
             return
@@ -88,7 +88,7 @@ class Pipe(ABC, Generic[T]):
             self._connecting = self._start_connecting()
         unanswered, self.pending = self.pending, deque()
         self._unsent.clear()
-        self._on_down(unanswered, fatal=False)
+        self._on_down(unanswered, fatal=fatal)
 
     def close(self) -> None:
         self._closed = True
