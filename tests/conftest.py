@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack
 import pytest
 
 from leaselock import LockClient
+from tests.support.kinds import KINDS
 from tests.support.proxy import FaultProxy
 from tests.support.servers import NeedsBinaryError, Server
 from tests.support.topologies import Cluster, SentinelGroup
@@ -77,3 +78,15 @@ async def connect():
             closing.push_async_callback(client.aclose)
     gc.collect(1)
     assert not errors
+
+
+@pytest.fixture(params=KINDS)
+def kind(request):
+    return KINDS[request.param]
+
+
+@pytest.fixture
+def no_safety_net(monkeypatch):
+    """Waiters stop polling, so only a message or an expiry can wake them."""
+    monkeypatch.setattr("leaselock._engine.alarm._LONGEST_SLEEP", 1000)
+    monkeypatch.setattr("leaselock._engine.alarm._SLEEP_WHILE_DEAF", 1000)

@@ -9,13 +9,14 @@ from tests.support.servers import HOST
 class FaultProxy:
     """
     delay: seconds added in each direction.
+    reply_delay: seconds added to replies alone.
     silent: while true, bytes vanish. A connection that has lost some stays dead.
     refusing: while true, new connections are closed at once.
     """
 
     def __init__(self, upstream_port):
         self.upstream_port = upstream_port
-        self.delay = 0.0
+        self.delay = self.reply_delay = 0.0
         self.silent = False
         self.refusing = False
         self.flows = set()
@@ -27,7 +28,7 @@ class FaultProxy:
 
     async def __aenter__(self):
         loop = asyncio.get_running_loop()
-        self._server = await loop.create_server(lambda: _ClientSide(self), HOST, 0)
+        self._server = await loop.create_server(lambda: _ClientSide(self), HOST, 0, backlog=4096)
         self.port = self._server.sockets[0].getsockname()[1]
         return self
 
@@ -68,9 +69,10 @@ class _Side(asyncio.Protocol):
 
     def write(self, data):
         """In order, however the delay changes."""
-        if self.proxy.delay or self._delayed:
+        delay = self.proxy.delay + (self.proxy.reply_delay if isinstance(self, _ClientSide) else 0)
+        if delay or self._delayed:
             self._delayed.append(data)
-            asyncio.get_running_loop().call_later(self.proxy.delay, self._write_oldest)
+            asyncio.get_running_loop().call_later(delay, self._write_oldest)
         else:
             self._write_now(data)
 

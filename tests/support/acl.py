@@ -1,0 +1,18 @@
+"""An ACL user, by default with exactly the rule that the manual gives."""
+
+import re
+from pathlib import Path
+
+from tests.support.servers import HOST
+
+
+def documented_rule():
+    page = (Path(__file__).parents[2] / "docs" / "operations.md").read_text()
+    return re.search(r"ACL SETUSER app on >PASSWORD(.*?)```", page, re.DOTALL)[1]
+
+
+def add_user(server, password, rule=None):
+    """Returns the user's URL."""
+    rule = (rule or documented_rule()).split()
+    server.admin.execute_command("ACL", "SETUSER", "app", "reset", "on", f">{password}", *rule)
+    return f"redis://app:{password}@{HOST}:{server.port}"
