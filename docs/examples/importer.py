@@ -38,7 +38,6 @@ async def run_import(hold, file, rows):
         async with hold:  # this task owns it now, and is interrupted if the lock is lost
             await redis.delete(f"rows:{file}")
             for row in rows:
-                hold.check()  # on Python 3.11, redis-py can swallow the interruption
                 await redis.rpush(f"rows:{file}", row)
                 await asyncio.sleep(0.01)  # stands in for the real work
     except Exception:
