@@ -1,0 +1,1 @@
+"""leaselock beside its peers. docs/performance.md has the method and the figures."""
