@@ -155,3 +155,12 @@ async def test_a_slow_process_gets_its_turn(through_proxy, proxy, others, name):
     for loop in loops:
         loop.cancel()
     await asyncio.wait(loops)
+
+
+async def test_a_read_resent_after_its_lease_is_a_real_grant(through_proxy, proxy, others, name):
+    lock = (await through_proxy(redis_timeout=5)).read_write_lock(name)
+    async with others.read_write_lock(name).read:
+        proxy.drop_reply(name.encode(), cut=False)
+        hold = await lock.read.acquire(lease=2)
+    assert await others.read_write_lock(name).write.try_lock() is None
+    assert not hold.lost

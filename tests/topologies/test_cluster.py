@@ -3,8 +3,10 @@ import asyncio
 import pytest
 from redis.crc import key_slot
 
+from leaselock import LockUnavailableError
 from tests.support.acl import add_user
 from tests.support.kinds import KINDS, assert_nothing_left, start_waiting, take_and_release
+from tests.support.servers import HOST
 from tests.support.topologies import Cluster
 from tests.support.waiting import eventually
 
@@ -128,3 +130,18 @@ async def test_holders_and_waiters_come_through_a_failover(connect, name, manner
                 assert await locks.lock(name).is_held()
                 assert not waiter.done()
             assert await asyncio.wait_for(waiter, 15)
+
+
+async def test_a_reader_whose_marker_moves_last_keeps_writers_out(connect, group, name):
+    theirs = connect(group.spec["url"], redis_timeout=0.5).read_write_lock(name).write
+    slot, destination = key_slot(name.encode()), another_master(group, name)
+    async with connect(group.spec["url"]).read_write_lock(name).read:
+        lists = [f"leaselock_{which}:{{{name}}}" for which in ("turns", "writers")]
+        for key in lists:
+            group.master_of(name).admin.zadd(key, {"py:1:1:gone:write:0": 1044})
+        source = group.begin_move(slot, destination)
+        source.admin.migrate(HOST, destination.port, [name, *lists], 0, 5000)
+        with pytest.raises(LockUnavailableError):
+            await theirs.try_lock()
+        group.finish_move(slot, source, destination)
+        assert await theirs.try_lock() is None

@@ -64,14 +64,15 @@ async def test_a_busy_lock_keeps_moving_through_a_failover(connect, group, name)
     assert not any(isinstance(outcome, AssertionError) for outcome in outcomes)
 
 
-async def test_with_no_sentinel_every_replica_must_confirm(connect, group, name):
+@pytest.mark.parametrize("dead", [2, 3])
+async def test_without_most_sentinels_every_replica_must_confirm(connect, group, name, dead):
     lock = connect(group.client(), redis_timeout=2).lock(name)
     await take_and_release(lock)
-    for sentinel in group.sentinels:
+    for sentinel in group.sentinels[:dead]:
         sentinel.kill()
     await asyncio.sleep(0.8)
     assert await take_and_release(lock)
-    group.servers[1].admin.replicaof("NO", "ONE")
+    group.servers[1].pause()  # as if cut off, and perhaps promoted
     with pytest.raises(LockUnavailableError):
         await lock.try_lock()
 

@@ -11,7 +11,7 @@ from leaselock._engine.release import Release
 from leaselock._engine.tenure import KEY_GONE, Tenure
 from leaselock._engine.waiter import Waiter
 from leaselock._errors import LockError
-from leaselock._kinds.kind import BLIND_OPENING, OPENING, PASS, TRY, WAIT, Kind
+from leaselock._kinds.kind import OPENING, PASS, TRY, WAIT, WIDE_OPENING, Kind
 from leaselock._redis.call import Role
 
 if TYPE_CHECKING:
@@ -19,10 +19,10 @@ if TYPE_CHECKING:
 
 # How long a lock may pass from task to task here before other processes get a turn.
 _SLICE = 0.003
-# A slice or hold that crosses a multiple of these ends with an opening for Java. A cluster can't
-# count listeners on other nodes, so there it sometimes leaves one without knowing of any.
+# A slice or hold that crosses a multiple of these ends with an opening for Java, if it listens.
+# The rare wide one is for a client that is further from Redis than we are.
 _OPENING_EVERY = 0.05
-_BLIND_OPENING_EVERY = 1.0
+_WIDE_OPENING_EVERY = 1.0
 # How many ms a freed lock is kept for this process. It doubles after each missed turn.
 _PATIENCE = 20
 _LONGEST_PATIENCE = 1000
@@ -239,9 +239,9 @@ class Line:
         return release
 
     def _opening(self, start: float, now: float) -> tuple[bytes, bytes, int]:
-        blind = start // _BLIND_OPENING_EVERY != now // _BLIND_OPENING_EVERY
+        wide = start // _WIDE_OPENING_EVERY != now // _WIDE_OPENING_EVERY
         listening = self._alarm is not None and self._alarm.listening
-        manner = BLIND_OPENING if blind and self.engine.router.clustered else OPENING
+        manner = WIDE_OPENING if wide else OPENING
         return manner, self.id if listening else b"", int((now - start) * 1000)
 
     def undo(self, owner_id: bytes, expiry: float) -> asyncio.Future[Any]:

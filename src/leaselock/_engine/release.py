@@ -54,7 +54,7 @@ class Release(Call):
         entry = self._entry
         if isinstance(value, bytes):
             return LockError(self._line.name, _DATA_CLASH)
-        if entry is None or self.finished or entry.loss is not None:
+        if entry is None or entry.open or self.finished or entry.loss is not None:
             return None
         if not (self.in_doubt and monotonic() < entry.tenure.deadline):
             entry.lose(KEY_GONE)

@@ -21,7 +21,7 @@ PASS = b"pass"
 
 # How a release treats listeners that are not on that list.
 OPENING = b"opening"
-BLIND_OPENING = b"blind"
+WIDE_OPENING = b"wide"
 
 ROLL_CALL = b"-1"
 """Published only to count the listeners."""

@@ -28,7 +28,7 @@ Replicas = int | Literal["auto"]
 _PASSING = re.compile(
     r"(^|-)(NOSCRIPT|NOAUTH|LOADING|BUSY|READONLY|MASTERDOWN|CLUSTERDOWN|NOREPLICAS)\b"
 )
-_MIGRATING = re.compile(r"^TRYAGAIN|non local key|cluster is down")
+_MIGRATING = re.compile(r"^TRYAGAIN|non local key|during rehashing|cluster is down")
 _SURVEY_GAP = 0.05
 _MIGRATION_RETRY = 0.01
 
@@ -131,7 +131,8 @@ class Router:
     def refused(self, node: Node, call: Call, error: str) -> None:
         trouble = f"{node.endpoint} answered: {error[:300]!r}"
         migrating = _MIGRATING.search(error)
-        call.in_doubt |= "non local key" in error  # the script stopped part-way
+        if migrating and not error.startswith(("TRYAGAIN", "CLUSTERDOWN")):
+            call.in_doubt = True  # the script stopped part-way
         if error.startswith(("MOVED ", "ASK ")) and self.clustered:
             self._redirect(node, call, error, trouble)
         elif (migrating or error.startswith("NOPERM")) and (

@@ -65,9 +65,10 @@ class Sentinels(Topology):
         finally:
             for question in questions.values():
                 question.cancel()
-        self.unreachable = False
         newest = max(opinions)
-        majority = 2 * len(opinions) >= len(self._links)
+        # A minority may be cut off together with us and an old master.
+        majority = 2 * len(opinions) > len(self._links)
+        self.unreachable = not majority
         if newest.epoch < self._epoch and not majority:
             raise RedisFailure("only a Sentinel that missed the last failover answers")
         self._epoch = newest.epoch
@@ -76,8 +77,12 @@ class Sentinels(Topology):
             for opinion in opinions
             if opinion.epoch == newest.epoch
         )
-        self._vouched_at = started if settled else float("-inf")
-        self._objection = "Sentinel is slow to answer" if settled else "Sentinel is failing over"
+        self._objection = "most Sentinels are not answering"
+        if not settled:
+            self._vouched_at, self._objection = float("-inf"), "Sentinel is failing over"
+            self.unreachable = False
+        elif majority:
+            self._vouched_at = started
         master = self._target.remap(newest.master)
         confirmed = frozenset([master] if settled and majority else [])
         return View(((0, SLOT_COUNT - 1, master),), confirmed)
@@ -95,7 +100,8 @@ class Sentinels(Topology):
         fields, (host, port) = answers
         state = dict(zip(fields[::2], fields[1::2], strict=True))
         unchanged = (state[b"ip"], state[b"port"]) == (host, port)
-        promoting = unchanged and b"failover_in_progress" in state[b"flags"]
+        flags = set(state[b"flags"].split(b","))
+        promoting = unchanged and bool(flags & {b"o_down", b"failover_in_progress"})
         return _Opinion(int(state[b"config-epoch"]), (host.decode(), int(port)), promoting)
 
     def tick(self, elapsed: float) -> None:

@@ -26,7 +26,7 @@ class Topology:
     must_vouch = False
     """Whether `objection` can ever have one."""
     unreachable = False
-    """The last survey found nobody to vouch for the master."""
+    """The last survey found too few to vouch for the master."""
 
     async def survey(self) -> View:
         """Raises `RedisFailure` if nobody could say."""

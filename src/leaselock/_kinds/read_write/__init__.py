@@ -24,7 +24,7 @@ class _Side(Kind):
     def acquire(
         self, owner: bytes, ttl: int, manner: bytes, waiter: bytes, patience: int, extra: bytes
     ) -> Command:
-        arguments = owner, ttl, manner, waiter, patience, self.tag, self.mode, extra
+        arguments = owner, ttl, manner, waiter, patience, self.tag, self.mode, extra, self.cluster
         return EVALSHA, _ACQUIRE, b"3", *self.keys, *arguments
 
     def update(self, owner: bytes, count: int, ttl: int, shorten: bool) -> Command:

@@ -1,7 +1,7 @@
 -- `writers` has a deadline for each writer on the turn list, so a dead one stops blocking readers.
 local name, turns, writers = KEYS[1], KEYS[2], KEYS[3]
 local owner, ttl, manner, waiter, patience = ARGV[1], ARGV[2], ARGV[3], ARGV[4], ARGV[5]
-local tag, side, own_writer = ARGV[6], ARGV[7], ARGV[8]
+local tag, side, own_writer, cluster = ARGV[6], ARGV[7], ARGV[8], ARGV[9]
 -- include read_write/shares.lua
 
 local function grant(mode, left)
@@ -14,6 +14,7 @@ if redis.call('EXISTS', name, turns) == 0 then return grant(side, 0) end
 
 -- include shared/identify.lua
 -- include shared/clock.lua
+-- include shared/announce.lua
 -- include shared/turns.lua
 local function writer_ahead()
   local place = tonumber(redis.call('ZSCORE', turns, waiter) or math.huge)
@@ -28,7 +29,13 @@ local function reader_wait(found)
   if manner == 'pass' or redis.call('EXISTS', turns) == 0 then return 0 end
   if manner == 'try' then return found == 'read' and writer_ahead() and 1 or 0 end
   local marker, left = front()
-  if marker == 'opening' and left > 0 then return left end
+  if marker == 'opening' and left > 0 then
+    if found == 'free' or left <= WIDE_OPENING or not redis.call('ZSCORE', turns, waiter)
+        or outsiders(announce('redisson_rwlock:' .. tag, '-1'), '') then
+      return left
+    end
+    unmark() -- the writer that readers were leaving for has given up
+  end
   if not writer_ahead() then return 0 end
   return found == 'free' and wait_for_turn(waiter, 1) or TURNS_TTL
 end
@@ -37,6 +44,7 @@ local found, hash_left = identify()
 local left, holder = hash_left, nil
 if found == 'read' or found == 'write' then
   if redis.call('HEXISTS', name, owner) == 1 then
+    redis.call('SET', marker_of(owner, 1), '1', 'NX', 'PX', ttl)
     prolong(marker_of(owner, 1), ttl)
     prolong(name, ttl)
     return 0

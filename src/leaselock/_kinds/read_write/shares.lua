@@ -16,13 +16,21 @@ local function prolong(key, ms)
   redis.call('PEXPIRE', key, math.max(tonumber(ms), redis.call('PTTL', key)))
 end
 
+local function marker_left(field, number)
+  local marker = marker_of(field, number)
+  local left = redis.call('PTTL', marker)
+  -- While the slot migrates it may be on the other node. Asking about two keys then fails.
+  if left < 0 then redis.call('EXISTS', name, marker) end
+  return left
+end
+
 -- With `spare_java`, a Java reader lasts as long as the hash, as it does for a Java writer.
 local function share_left(field, count, spare_java)
-  if string.sub(field, 1, 3) == 'py:' then return redis.call('PTTL', marker_of(field, 1)) end
+  if string.sub(field, 1, 3) == 'py:' then return marker_left(field, 1) end
   if spare_java or is_writer(field) then return redis.call('PTTL', name) end
   local longest = -1
   for number = 1, tonumber(count) do
-    longest = math.max(longest, redis.call('PTTL', marker_of(field, number)))
+    longest = math.max(longest, marker_left(field, number))
   end
   return longest
 end
@@ -57,7 +65,10 @@ local function sweep(spare_java)
     if data then redis.call('PERSIST', name) end
     return data and 'data' or 'free', 0
   end
-  redis.call('PEXPIRE', name, longest + 1)
+  -- Set only if it differs, or many attempts would keep a dead Java holder alive by rounding.
+  if math.abs(longest - redis.call('PTTL', name)) > 1 then
+    redis.call('PEXPIRE', name, longest + 1)
+  end
   if not writer then redis.call('HSET', name, 'mode', 'read') end
   return writer and 'write' or 'read', longest, writer or holder
 end

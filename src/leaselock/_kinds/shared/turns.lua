@@ -2,7 +2,7 @@
 -- delays a grant. A waiter's score is its place * 1024 + the ms it needs to answer an offer.
 -- One marker may stand in front, scored with minus its end: an 'offer' to the first waiter, or
 -- an 'opening' for listeners that are not on the list, such as Java.
-local TURNS_TTL, OPENING = 3000, 5
+local TURNS_TTL, OPENING, WIDE_OPENING = 3000, 5, 25
 
 -- The marker and its ms left, then the first waiter and its patience.
 local function front()
@@ -74,13 +74,16 @@ local function invite(channel, message, manner, listener, name_first)
   local marker, left, first, patience
   if turns then marker, left, first, patience = front() end
   if marker == 'opening' and left > 0 then
-    mark('opening', math.min(left, OPENING))
+    mark('opening', math.min(left, WIDE_OPENING))
   elseif first then
     mark('offer', patience)
     if name_first then announce(channel, string.match(first, '%d+')) end
   end
   local heard = announce(channel, message)
-  if turns and manner and (manner == 'blind' or outsiders(heard, listener)) then
-    mark('opening', OPENING)
+  if not (turns and manner) then return end
+  if outsiders(heard, listener) then
+    mark('opening', manner == 'wide' and WIDE_OPENING or OPENING)
+  elseif manner == 'wide' and cluster == '1' then
+    mark('opening', OPENING) -- listeners on other nodes can't be counted
   end
 end
