@@ -97,8 +97,9 @@ async def test_misuse_is_explained(locks, name):
 async def test_fakes_are_separate_and_take_the_options():
     events = []
     async with FakeLockClient(on_event=events.append) as one, FakeLockClient() as two:
-        async with held_elsewhere(one.lock("a")), two.lock("a", wait=0):
-            assert not await one.lock("a").try_lock()
+        lock = one.lock("a")
+        async with held_elsewhere(lock), two.lock("a", wait=0):
+            assert not await lock.try_lock()
     assert [event.type for event in events] == ["timeout"]
 
 
