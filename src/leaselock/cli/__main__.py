@@ -1,0 +1,3 @@
+from leaselock.cli import main
+
+main()
