@@ -18,14 +18,14 @@ class JavaError(Exception):
 
 
 class Redisson:
-    def __init__(self, version, deployment, watchdog=30):
+    def __init__(self, version, deployment, watchdog=30, url=None):
         self.version = version
         self._numbers = itertools.count()
         self._pending = {}
         self._log = tempfile.NamedTemporaryFile("r")  # noqa: SIM115
         topology = "cluster" if isinstance(deployment, Cluster) else "standalone"
         java, *arguments = java_command(version, "Driver")
-        arguments += [topology, deployment.spec["url"], str(round(watchdog * 1000))]
+        arguments += [topology, url or deployment.spec["url"], str(round(watchdog * 1000))]
         with open(self._log.name, "a") as log:
             self._process = subprocess.Popen(
                 # Full optimisation would only take the processor from the tests.

@@ -1,8 +1,13 @@
 """Both languages at full speed on one lock."""
 
+import asyncio
+
 import pytest
 
+from tests.interop.fleet import Fleet
+from tests.interop.java import NEWEST
 from tests.interop.kinds import EXCLUSIVE, handle
+from tests.interop.redisson import Redisson
 from tests.support.waiting import eventually
 
 PATIENCE = 10
@@ -55,6 +60,43 @@ async def test_overlapping_python_readers_let_a_java_writer_in(
             for hold in holds:
                 fleet.add_python(locks, "read", hold)
         await take_turns(java.thread("write", name), fleet)
+
+
+async def test_slow_python_readers_let_a_java_writer_in(java, locks, name):
+    """A read starts every 0.3 s and lasts 2.7 s, longer than any short opening."""
+
+    async def read():
+        async with locks.read_write_lock(name).read:
+            await asyncio.sleep(2.7)
+
+    readers, writer = [asyncio.create_task(read())], java.thread("write", name)
+    await eventually(locks.read_write_lock(name).read.is_locked)
+    attempt = writer.try_lock(wait=PATIENCE)
+    while not attempt.done():
+        await asyncio.wait([attempt], timeout=0.3)
+        readers.append(asyncio.create_task(read()))
+    for reader in readers:
+        reader.cancel()
+    await asyncio.wait(readers)
+    assert await attempt
+    await writer.unlock()
+
+
+async def test_busy_python_lets_a_distant_java_in(server, proxy, connect):
+    """Java's round trip is 10 ms, twice the usual opening."""
+
+    async def contend(kind):
+        fleet, thread = Fleet(java, redis, kind), java.thread(kind, kind)
+        async with fleet.running():
+            fleet.add_python(connect(server.url), kind, hold=0.1, tasks=4)
+            await eventually(lambda: fleet.python_rounds)
+            assert await thread.try_lock(wait=PATIENCE)
+            await thread.unlock()
+
+    with await asyncio.to_thread(Redisson, NEWEST, server, url=proxy.url) as java:
+        proxy.delay = 0.005
+        async with server.client() as redis:
+            await asyncio.gather(*map(contend, ["plain", "write", "semaphore"]))
 
 
 @pytest.mark.parametrize(("busy", "wanting", "threads"), LOADS)
