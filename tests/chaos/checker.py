@@ -10,8 +10,11 @@ from tests.chaos.history import PERMITS, WATCHDOG
 
 STALL = 15.0
 """Seconds of healthy servers without progress. Several dead holders in a row take less."""
-AFTERMATH = 1.5
+AFTERMATH = 1.0
 """How long after a fault a client may still be finding out that a connection is dead."""
+KEEP_ORDER = {"cancel_tasks", "cut", "flush_scripts", "kill_connections", "kill_worker"}
+KEEP_ORDER |= {"lose_reply", "move_slot", "restart_sentinel"}
+"""The faults that can neither silence a fair waiter for long nor undo its grant."""
 
 
 @dataclass
@@ -60,10 +63,9 @@ class Checker:
         self._risks = [fault.risk for fault in history.faults if fault.risk]
         self._risks.sort(key=lambda risk: risk.until)
         self._outages = Spans((f.start, f.end) for f in history.faults if f.worker is None)
+        harsh = [fault for fault in history.faults if fault.type not in KEEP_ORDER]
         self._disturbed = {
-            worker: Spans(
-                (f.start, f.end + AFTERMATH) for f in history.faults if f.worker in (None, worker)
-            )
+            worker: Spans((f.start, f.end + AFTERMATH) for f in harsh if f.worker in (None, worker))
             for worker in {attempt.worker for attempt in history.attempts}
         }
         self.verdict.violations += [("errors", error) for error in history.errors]

@@ -11,7 +11,7 @@ from redis.crc import key_slot
 
 from tests.chaos.history import ALL_NAMES, Risk
 from tests.support.servers import HOST, Server, wait_for
-from tests.support.topologies import Cluster, SentinelGroup, replication
+from tests.support.topologies import SERVICE, Cluster, SentinelGroup, replication
 
 DEMOTED_MASTER_GRANTS_FOR = 0.75
 
@@ -54,6 +54,9 @@ class Standalone:
         fault.risk = Risk.wipe(names, monotonic())
         sleep(rng.uniform(0, 0.3))
         master.start()
+        self.heal()
+        if master not in self.group.masters():  # it was slow to return, and was replaced after all
+            fault.risk.until = monotonic()
 
     def _master(self, rng):
         return self.group.master_of(rng.choice(ALL_NAMES))
@@ -85,12 +88,11 @@ class Replicated(Standalone):
     def _replace(self, master, stop, bring_back):
         replicas = self.group.replicas_of(master)
         stop(master)
-        wait_for(lambda: any(replication(r)["role"] == "master" for r in replicas), "a promotion")
+        wait_for(lambda: any(map(self._has_taken_over, replicas)), "a promotion")
         bring_back(master)
-        self._await_successor(master)
 
-    def _await_successor(self, old):
-        """For a deployment that can look whole before it has settled on the new master."""
+    def _has_taken_over(self, replica):
+        return replication(replica)["role"] == "master"
 
     def _replica(self, rng):
         return rng.choice(self.group.replicas_of(self._master(rng)))
@@ -113,33 +115,37 @@ class Sentinel(Replicated):
     def heal(self):
         """Sentinel would take another 8 s to tell a former master to follow the new one."""
         wait_for(self._all_follow, "Sentinel to settle", timeout=60)
+        super().heal()
 
     def restart_sentinel(self, rng, fault):
         rng.choice(self.group.sentinels).restart()
 
     def failover_on_request(self, rng, fault):
-        """The old master runs on, with a replica that can still confirm its grants."""
+        """The old master runs on, and the replica that was not promoted can confirm its grants."""
         self.group.fail_over()
         until = monotonic() + DEMOTED_MASTER_GRANTS_FOR
         fault.risk = Risk(ALL_NAMES, at=fault.start, since=fault.start, until=until)
         sleep(rng.uniform(0, 2))
 
-    def _await_successor(self, old):
-        self.group.wait_for_successor(old)
+    def _has_taken_over(self, replica):
+        return self.group.master is replica
 
     def _all_follow(self):
-        states = [sentinel.admin.sentinel_masters() for sentinel in self.group.sentinels]
-        views = {(state["port"], state["flags"]) for each in states for state in each.values()}
-        master = self.group.master
-        if views == {(master.port, "master")}:
-            for server in self.group.servers:
-                if server is not master and replication(server)["role"] == "master":
-                    server.admin.replicaof(HOST, master.port)
-                    server.admin.config_rewrite()
-            if self.group._healthy():
-                return True
         sleep(0.05)
-        return False
+        master, sentinels = self.group.master, [each.admin for each in self.group.sentinels]
+        for sentinel in sentinels:
+            with suppress(ResponseError):  # before Redis 7 it looks only every 10 s
+                sentinel.execute_command("SENTINEL", "DEBUG", "INFO-PERIOD", 500)
+            state = sentinel.sentinel_masters()[SERVICE]
+            if (state["port"], state["flags"]) != (master.port, "master"):
+                return False
+        for server in self.group.servers:
+            if server is not master and replication(server)["role"] == "master":
+                server.admin.replicaof(HOST, master.port)
+                server.admin.config_rewrite()
+        # A Sentinel that still takes a replica for an old master would undo its next promotion.
+        replicas = [state for each in sentinels for state in each.sentinel_slaves(SERVICE)]
+        return all(state["role-reported"] == "slave" for state in replicas)
 
 
 class Sharded(Replicated):
@@ -166,14 +172,16 @@ class Sharded(Replicated):
         self._promote(rng, "TAKEOVER")
 
     def move_slot(self, rng, fault):
-        """With a rest at each step, so that calls meet ASK and TRYAGAIN as well as MOVED."""
+        """Key by key, with rests, so that calls meet ASK and TRYAGAIN as well as MOVED."""
         cluster, slot = self.group, key_slot(rng.choice(ALL_NAMES).encode())
         source = cluster.master_of_slot(slot)
         destination = rng.choice([master for master in cluster.masters() if master is not source])
         cluster.begin_move(slot, destination)
         sleep(rng.uniform(0, 0.3))
-        cluster.move_keys(slot, source, destination)
-        sleep(rng.uniform(0, 0.3))
+        keys = sorted(source.admin.execute_command("cluster", "GETKEYSINSLOT", slot, 100))
+        for key in rng.sample(keys, len(keys)):
+            source.admin.migrate(HOST, destination.port, [key], 0, 5000)
+            sleep(rng.uniform(0, 0.1))
         cluster.finish_move(slot, source, destination)
 
     def _promote(self, rng, *manner):
@@ -184,7 +192,7 @@ class Sharded(Replicated):
             with suppress(ResponseError):
                 replica.admin.execute_command("cluster", "FAILOVER", *manner)
             with suppress(TimeoutError):
-                return wait_for(lambda: replication(replica)["role"] == "master", "", timeout=6)
+                return wait_for(lambda: self._has_taken_over(replica), "an election", timeout=6)
 
         wait_for(promoted, "the promotion")
 

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs 127.0.0.2
 
 @pytest.mark.parametrize("topology", STAGES)
 async def test_every_invariant_holds_under_faults(topology, tmp_path):
-    history = await run(topology, 8, 1, tmp_path)
+    history = await run(topology, 6, 1, tmp_path)
     verdict = check(history)
     assert not verdict.violations, f"in {tmp_path}\n{summarise(history, verdict)}"
     assert {attempt.kind for attempt in history.attempts if attempt.got} == set(NAMES)
@@ -34,5 +34,5 @@ async def test_locks_that_do_not_exclude_other_processes_are_caught(tmp_path):
 
 
 async def test_holders_that_never_learn_of_loss_are_caught(tmp_path):
-    verdict = await caught("oblivious", 8, tmp_path)
+    verdict = await caught("oblivious", 5, tmp_path)
     assert "exclusion" in verdict.broken

@@ -26,11 +26,15 @@ class Workload:
     async def contend(self, kind):
         rng = self.rng
         while not self.stopping:
+            lease = rng.choice([None, None, None, rng.uniform(0.1, WATCHDOG / 2)])
+            span = rng.uniform(0, 1.3 * WATCHDOG if rng.random() < 0.01 else 0.03)
+            if rng.random() < 0.06:
+                lease, span = rng.uniform(0.02, 0.08), 0.12  # work that outlasts its lease
             await self.attempt(
                 kind,
                 wait=rng.choice([None, None, 0, 0.05, 0.5, 3]),
-                lease=rng.choice([None, None, None, rng.uniform(0.02, WATCHDOG / 2)]),
-                span=rng.uniform(0, 1.3 * WATCHDOG if rng.random() < 0.015 else 0.03),
+                lease=lease,
+                span=span,
                 cancel_after=rng.expovariate(200) if rng.random() < 0.08 else None,
             )
             # Coming back on a shared beat gives real contention for little CPU.
