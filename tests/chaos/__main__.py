@@ -24,7 +24,10 @@ def duration(text):
 def passes(topology, seconds, seed):
     directory = Path(tempfile.mkdtemp(prefix=f"leaselock-chaos-{topology}-"))
     print(f"{topology}: {seconds:g} s of faults, seed {seed}", flush=True)
-    history = asyncio.run(run(topology, seconds, seed, directory))
+    try:
+        history = asyncio.run(run(topology, seconds, seed, directory))
+    except KeyboardInterrupt:
+        sys.exit(f"Stopped. The history so far is kept in {directory}")
     verdict = check(history)
     print(summarise(history, verdict), flush=True)
     if verdict.violations:
@@ -42,6 +45,8 @@ def main():
     options = parser.parse_args()
     if sys.platform != "linux":
         parser.error("the proxies listen on 127.0.0.2 and up, which needs Linux")
+    # asyncio turns SIGINT into a cancellation, which cleans up. A background job ignores it.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     topologies = STAGES if options.topology == "all" else [options.topology]
     results = [passes(topology, options.seconds, options.seed) for topology in topologies]

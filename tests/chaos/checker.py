@@ -167,7 +167,8 @@ class Checker:
         places = {hold.id: place for place, hold in enumerate(holds)}
         for witness, holder in enumerate(holds):
             moment, ids = holder.queue or (0, [])
-            queue = [holds[places[id]] for id in ids if id in places]
+            # A request that lands late can list a caller that has been and gone.
+            queue = [holds[places[id]] for id in ids if places.get(id, 0) > witness]
             for position, waiter in enumerate(queue):
                 # A short lease can lapse before its task runs, which then queues again.
                 if waiter.lease or self._disturbed[waiter.worker].within(waiter.asked, waiter.got):

@@ -52,6 +52,7 @@ SOUND = {
     "every permit taken": permits(3),
     "in fair order": fair(11, 12),
     "passed while paused": [*fair(12, 11), Fault("pause_worker", 10.6, 11.9, worker=0)],
+    "a stale ticket": fair(12, 9, second_asked=8.9),
     "rising tokens": fenced(1, 2),
     "a reported loss": [hold(10, 13, saw_loss=True, outcome="lost")],
     "lost in a restart": [hold(10, 10.5, outcome="lost"), restart(10.2)],
