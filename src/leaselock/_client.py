@@ -23,6 +23,8 @@ from leaselock._read_write_lock import ReadWriteLock
 from leaselock._redis.endpoint import read_target
 from leaselock._semaphore import Semaphore, check_permits
 
+_DEFAULT_TERMS = Terms(Plain)
+
 
 def _mutex(fair: bool, fenced: bool) -> type[Kind]:
     if check_flag("fenced", fenced):
@@ -98,8 +100,12 @@ class LockClient:
             max_hold: Lose the lock after this long, however it is renewed.
             owner: Who holds it, instead of the calling task.
         """
-        kind = Plain if fair is False and fenced is False else _mutex(fair, fenced)
-        terms = Terms(kind, wait, lease, reentrant, interrupt, max_hold, owner)
+        plain = fair is fenced is False
+        if plain and wait is lease is max_hold is owner is None and reentrant is interrupt is True:
+            terms = _DEFAULT_TERMS
+        else:
+            kind = Plain if plain else _mutex(fair, fenced)
+            terms = Terms(kind, wait, lease, reentrant, interrupt, max_hold, owner)
         return Lock(self._host, name, self._prefix + check_name(name), terms)
 
     def read_write_lock(

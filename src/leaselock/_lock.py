@@ -5,14 +5,14 @@ import sys
 import weakref
 from collections.abc import Callable, Coroutine, Iterable
 from enum import Enum
-from inspect import CO_ASYNC_GENERATOR
-from types import FrameType, TracebackType
+from types import TracebackType
 from typing import Any, Literal
 
 from leaselock._engine.block import Block
 from leaselock._engine.engine import Engine
 from leaselock._engine.entry import Entry, Slot
 from leaselock._engine.host import Host
+from leaselock._engine.open_blocks import OpenBlocks, Opened
 from leaselock._engine.reporter import extend_lineage, lineage
 from leaselock._engine.terms import Duration, Terms, check_span, check_wait
 from leaselock._errors import LockNotHeldError, LockTimeoutError, LockUnavailableError, quoted
@@ -40,12 +40,12 @@ class BaseLock:
     even when `wait_for` or `gather` runs them in another.
     """
 
-    __slots__ = ("__weakref__", "_blocks", "_host", "_terms", "name")
+    __slots__ = ("__weakref__", "_host", "_open", "_terms", "name")
 
     name: str
     _host: Host
     _terms: Terms
-    _blocks: dict[_Task, list[tuple[FrameType, Block]]]
+    _open: Opened | OpenBlocks | None
 
     def _members(self) -> Iterable[tuple[str, bytes]]:
         """The name and key of each lock that this handle stands for."""
@@ -93,7 +93,10 @@ class BaseLock:
         if (busy := await self._take(engine, entries, terms.wait)) is not None:
             raise busy
         opened = sys._getframe(1), Block(engine, entries, task)
-        self._blocks.setdefault(task, []).append(opened)
+        if self._open is None:
+            self._open = opened
+        else:
+            self._open = OpenBlocks.including(self._open, opened)
         return Hold(self.name, engine, entries, self)
 
     def __aexit__(
@@ -102,34 +105,18 @@ class BaseLock:
         exc: BaseException | None,
         traceback: TracebackType | None,
     ) -> Coroutine[Any, Any, None]:
-        frame, task = sys._getframe(1), _calling_task()
-        stack = self._blocks.get(task)  # type: ignore[arg-type]
-        place = -1
-        if not stack or stack[-1][0] is not frame:
-            stack, place = self._find_block(frame, stack)
-        block = stack.pop(place)[1]
-        if not stack:
-            del self._blocks[block.task]
+        opened = self._open
+        if type(opened) is tuple:
+            block, self._open = opened[1], None
+        elif isinstance(opened, OpenBlocks):
+            block = opened.take(sys._getframe(1), _calling_task())
+            self._open = opened or None
+        else:
+            raise LockNotHeldError(self.name, "no `async with` is open on this handle")
         return block.leave(exc)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {quoted(self.name)}>"
-
-    def _find_block(
-        self, frame: FrameType, own: list[tuple[FrameType, Block]] | None
-    ) -> tuple[list[tuple[FrameType, Block]], int]:
-        """A generator may leave its block out of order or in another task: its frame finds it.
-
-        An exit stack enters and leaves in different frames, so there the task has to do.
-        """
-        anywhere = not own or frame.f_code.co_flags & CO_ASYNC_GENERATOR
-        for stack in self._blocks.values() if anywhere else [own or []]:
-            for place, (entered_in, _) in enumerate(stack):
-                if entered_in is frame:
-                    return stack, place
-        if not self._blocks:
-            raise LockNotHeldError(self.name, "no `async with` is open on this handle")
-        return own or self._blocks[max(self._blocks, key=lambda task: task.done())], -1
 
     def _lease(self, lease: _Option) -> float | None:
         if lease is _FROM_HANDLE:
@@ -143,14 +130,10 @@ class BaseLock:
         slot = terms.kind.side, key, caller if terms.owner is None else terms.owner
         held = engine.ledger.held.get(slot)
         outer = held[-1].tenure if held else None
-        entry = Entry(name, slot, terms, lease, weakref.ref(self), task.get_name(), outer)
         tasks = lineage.get()
         if not tasks or tasks[0] is not caller:
-            extend_lineage(caller)
-            entry.ancestors = tasks
-        elif len(tasks) > 1:
-            entry.ancestors = tasks
-        return entry
+            tasks = extend_lineage(caller)
+        return Entry(name, slot, terms, lease, weakref.ref(self), task.get_name(), outer, tasks)
 
     def _start(
         self, wait: float | None, lease: float | None, *, raises: bool
@@ -215,7 +198,7 @@ class Lock(BaseLock):
         self._host = host
         self._key = key
         self._terms = terms
-        self._blocks = {}
+        self._open = None
 
     def _members(self) -> Iterable[tuple[str, bytes]]:
         return ((self.name, self._key),)

@@ -23,7 +23,7 @@ class MultiLock(BaseLock):
         self.name = ", ".join(self.names)
         self._host = host
         self._terms = terms
-        self._blocks = {}
+        self._open = None
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -118,8 +118,8 @@ async def test_data_written_into_the_lock_survives(kind, others, server, name):
         pytest.skip("a semaphore is not a hash")
     with pytest.raises(LockError, match="other fields were written"):
         async with kind.make(others, name):
-            server.admin.hset(name, "stock", 5)
-    assert server.admin.hgetall(name) == {b"stock": b"5"}
+            server.admin.hset(name, "sku:42", 5)
+    assert server.admin.hgetall(name) == {b"sku:42": b"5"}
     assert server.admin.ttl(name) == -1
 
 

@@ -36,11 +36,11 @@ async def test_a_set_nx_lock_is_waited_for_and_never_deleted(locks, admin, name)
 
 
 async def test_force_release_spares_a_hash_that_only_looks_like_a_lock(locks, admin, name):
-    admin.hset(name, "visits", 3)
+    admin.hset(name, "sku:42", 3)
     admin.expire(name, 100)
     with pytest.raises(LockError, match="not a lock"):
         await locks.lock(name).force_release()
-    assert admin.hgetall(name) == {b"visits": b"3"}
+    assert admin.hgetall(name) == {b"sku:42": b"3"}
 
 
 async def test_force_release_can_be_held_to_what_info_showed(locks, others, name):

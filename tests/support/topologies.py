@@ -110,7 +110,7 @@ class SentinelGroup(Replicated):
 
     @property
     def master(self):
-        states = [s.admin.sentinel_master(SERVICE) for s in self.sentinels if s.running]
+        states = [s.admin.sentinel_masters()[SERVICE] for s in self.sentinels if s.running]
         return self.at(max(states, key=lambda state: state["config-epoch"])["port"])
 
     @property
@@ -136,7 +136,7 @@ class SentinelGroup(Replicated):
     def _healthy(self):
         master = self.master
         for sentinel in self.sentinels:
-            state = sentinel.admin.sentinel_master(SERVICE)
+            state = sentinel.admin.sentinel_masters()[SERVICE]
             seen = state["port"], state["flags"], state["num-other-sentinels"], state["num-slaves"]
             if seen != (master.port, "master", 2, 2):
                 return False

@@ -13,11 +13,19 @@ if TYPE_CHECKING:
 
 
 class Block:
-    open = True
-    _cancelled_for: Entry | None = None
+    __slots__ = (
+        "_cancelled_for",
+        "_cancelling",
+        "_engine",
+        "_entries",
+        "open",
+        "task",
+    )
 
     def __init__(self, engine: "Engine", entries: list[Entry], task: asyncio.Task[Any]) -> None:
         self.task = task
+        self.open = True
+        self._cancelled_for: Entry | None = None
         self._engine = engine
         self._entries = entries
         self._cancelling = task.cancelling()

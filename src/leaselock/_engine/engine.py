@@ -105,24 +105,19 @@ class Engine:
             outer.entries.append(entry)
             self._open_entry(entry, outer, monotonic())
             return outer.sync()
-        writer = self._own_writer(entry) if entry.slot[0] != "lock" else b""
+        extra, urgent = b"", False
+        if kind.counted:  # an owner that has permits must learn at once if it has them all
+            extra, urgent = b"%d" % terms.permits, outer is not None
+        elif entry.slot[0] != "lock":
+            extra = self._own_writer(entry)
+            urgent = bool(extra)
         line = self.lines.get((kind, key))
         if line is None:
-            line = self.lines[kind, key] = Line(
-                self,
-                entry.name,
-                kind(key, self.router.clustered is True),
-                self._waiter_ids.get(kind) or self._new_waiter_id(kind),
-            )
-        waiter = Waiter(line, entry, give_up)
-        if kind.counted:
-            waiter.extra = b"%d" % terms.permits
-            line.join(waiter, outer is not None)
-        elif writer:
-            waiter.extra = writer
-            line.join(waiter, True)
-        else:
-            line.join(waiter, False)
+            waiter_id = self._waiter_ids.get(kind) or self._new_waiter_id(kind)
+            keys = kind(key, self.router.clustered is True)
+            line = self.lines[kind, key] = Line(self, entry.name, keys, waiter_id)
+        waiter = Waiter(line, entry, give_up, extra)
+        line.join(waiter, urgent)
         return waiter
 
     def _new_waiter_id(self, kind: type[Kind]) -> bytes:
@@ -182,8 +177,10 @@ class Engine:
         return entry.tenure.remove(entry)
 
     async def release_all(self, entries: Iterable[Entry]) -> None:
-        calls = [self.release(entry) for entry in entries if entry.open]
-        failure = None
+        calls, failure = [], None
+        for entry in entries:
+            if entry.open:
+                calls.append(self.release(entry))
         try:
             for call in calls:
                 error = await call.future

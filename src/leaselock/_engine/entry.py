@@ -5,7 +5,7 @@ import weakref
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
-from leaselock._engine.terms import INFINITY, Terms
+from leaselock._engine.terms import Terms
 
 if TYPE_CHECKING:
     from leaselock._engine.block import Block
@@ -18,16 +18,31 @@ Slot = tuple[str, bytes, Hashable]
 class Entry:
     """It refers to its handle and task only weakly, which is how a forgotten lock is noticed."""
 
+    __slots__ = (
+        "ancestors",
+        "block",
+        "cap",
+        "ends",
+        "handle",
+        "lease",
+        "loss",
+        "name",
+        "open",
+        "outer",
+        "slot",
+        "started",
+        "task_name",
+        "tenure",
+        "terms",
+        "watchers",
+    )
+
+    # Set at the grant.
     tenure: "Tenure"
     started: float
-    ends = 0.0
-    """The end of its lease, if it has one."""
-    cap = INFINITY
-    open = False
-    loss: str | None = None
-    block: "Block | None" = None
-    ancestors: tuple[weakref.ref[Any], ...] = ()
-    watchers: tuple[asyncio.Future[None], ...] = ()
+    ends: float
+    """The end of its lease, or 0."""
+    cap: float
 
     def __init__(
         self,
@@ -38,6 +53,7 @@ class Entry:
         handle: weakref.ref[Any],
         task_name: str,
         outer: "Tenure | None",
+        ancestors: tuple[weakref.ref[Any], ...],
     ) -> None:
         self.name = name
         self.slot = slot
@@ -48,11 +64,15 @@ class Entry:
         self.task_name = task_name
         self.outer = outer
         """What its owner held when the call was made: the only thing it may re-enter."""
+        self.ancestors = ancestors
+        self.open = False
+        self.loss: str | None = None
+        self.block: Block | None = None
+        self.watchers: tuple[asyncio.Future[None], ...] = ()
 
     def start(self, now: float) -> None:
         self.started = now
-        if self.lease is not None:
-            self.ends = now + self.lease
+        self.ends = 0.0 if self.lease is None else now + self.lease
         self.cap = now + self.terms.max_hold
 
     @property

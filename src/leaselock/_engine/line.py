@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from leaselock._engine.alarm import Alarm
 from leaselock._engine.entry import Entry
-from leaselock._engine.release import Release
+from leaselock._engine.release import Leave, Release
 from leaselock._engine.tenure import KEY_GONE, Tenure
 from leaselock._engine.waiter import Waiter
 from leaselock._errors import LockError
 from leaselock._kinds.kind import OPENING, PASS, TRY, WAIT, WIDE_OPENING, Kind
-from leaselock._redis.call import Role
 
 if TYPE_CHECKING:
     from leaselock._engine.engine import Engine
@@ -23,22 +22,27 @@ _SLICE = 0.003
 # The rare wide one is for a client that is further from Redis than we are.
 _OPENING_EVERY = 0.05
 _WIDE_OPENING_EVERY = 1.0
-# How many ms a freed lock is kept for this process. It doubles after each missed turn.
-_PATIENCE = 20
-_LONGEST_PATIENCE = 1000
+# How long a freed lock is kept for this process. It doubles after each missed turn.
+_PATIENCE = 0.02
+_LONGEST_PATIENCE = 1.0
 
 
 class Line:
-    holder: Tenure | None = None
-    """The local holder of an exclusive lock."""
-    _tenures = 0
-    _blocked = False
-    """The last answer was a refusal."""
-    _signed = False
-    _patience = _PATIENCE
-    _slice_start = 0.0
-    _passing = False
-    _alarm: Alarm | None = None
+    __slots__ = (
+        "_alarm",
+        "_blocked",
+        "_passing",
+        "_patience",
+        "_signed",
+        "_slice_start",
+        "_tenures",
+        "engine",
+        "holder",
+        "id",
+        "kind",
+        "name",
+        "waiters",
+    )
 
     def __init__(self, engine: "Engine", name: str, kind: Kind, waiter_id: bytes) -> None:
         self.engine = engine
@@ -46,6 +50,15 @@ class Line:
         self.kind = kind
         self.id = waiter_id
         self.waiters: OrderedDict[Waiter, None] = OrderedDict()
+        self.holder: Tenure | None = None
+        """The local holder of an exclusive lock."""
+        self._tenures = 0
+        self._blocked = False
+        """The last answer was a refusal."""
+        self._signed = self._passing = False
+        self._patience = _PATIENCE
+        self._slice_start = 0.0
+        self._alarm: Alarm | None = None
 
     def join(self, waiter: Waiter, urgent: bool) -> None:
         """An `urgent` waiter asks at once, however many are in front of it."""
@@ -59,7 +72,8 @@ class Line:
             self.engine.tickets[waiter.ticket] = waiter
             self.ask(waiter, WAIT)
         elif clear or urgent:
-            self.ask(waiter, WAIT)
+            # A reader under its own writer is granted without a look at the turn list.
+            self.ask(waiter, PASS if urgent and not kind.counted else WAIT)
         else:
             waiter.start_clock()
             self.alarm.keep_set()
@@ -119,7 +133,7 @@ class Line:
 
     def drop_granted(self, waiter: Waiter) -> None:
         self._remove(waiter)
-        if waiter.manner is WAIT and not waiter.extra.startswith(b"py:"):
+        if waiter.manner is WAIT:
             self._signed = self._blocked = False
         self._passing = False
 
@@ -249,10 +263,9 @@ class Line:
         return self._send(Release(self, self.kind.release(owner_id), expiry, None))
 
     def leave(self, waiter_id: bytes) -> asyncio.Future[Any]:
-        return self._send(Release(self, self.kind.leave(waiter_id), 0.0, None), Role.LEAVE)
+        return self._send(Leave(self, self.kind.leave(waiter_id), 0.0, None))
 
-    def _send(self, release: Release, role: Role = Role.RELEASE) -> asyncio.Future[Any]:
-        release.role = role
+    def _send(self, release: Release) -> asyncio.Future[Any]:
         self.engine.router.submit(release)
         return release.future
 

@@ -4,6 +4,7 @@ from time import monotonic
 
 from leaselock._engine.engine import LATE_GRANTS, Engine
 from leaselock._engine.entry import Entry
+from leaselock._engine.terms import INFINITY
 from leaselock._errors import LockError, LockLostError, LockTimeoutError
 from leaselock._redis.call import Call
 
@@ -88,7 +89,7 @@ class _Attempt:
     async def _restart_leases(self) -> None:
         """A lease counts from when the last lock was granted."""
         now = monotonic()
-        timed = [e for e in self._entries if e.ends or e.cap != float("inf")]
+        timed = [e for e in self._entries if e.ends or e.cap != INFINITY]
         for entry in timed:
             entry.start(now)
         for step in [entry.tenure.sync() for entry in timed]:

@@ -20,13 +20,20 @@ _DATA_CLASH = (
 class Release(Call):
     """The outcome is `None` or a `LockError`. With no `entry`, nobody had learnt of the grant."""
 
+    __slots__ = (
+        "_entry",
+        "_expiry",
+        "_line",
+        "passing",
+    )
+
     role = Role.RELEASE
-    passing = False
 
     def __init__(self, line: "Line", command: Command, expiry: float, entry: Entry | None) -> None:
         self.key = line.kind.name
         self.command = command
         self.future = line.engine.loop.create_future()
+        self.finished = self.passing = False
         self._line = line
         self._expiry = expiry
         self._entry = entry
@@ -67,3 +74,11 @@ class Release(Call):
             error = LockLostError(entry.name, entry.loss)
         self.finish(error)
         self._line.engine.close_if_done()
+
+
+class Leave(Release):
+    """Takes a waiter that has given up off Redis's list."""
+
+    __slots__ = ()
+
+    role = Role.LEAVE

@@ -26,8 +26,9 @@ _WARNINGS_PER_SECOND = 20
 _CAPACITY_WARNINGS_KEPT = 1000
 
 
-def extend_lineage(task: weakref.ref[Any]) -> None:
-    lineage.set((task, *lineage.get()[:7]))
+def extend_lineage(task: weakref.ref[Any]) -> tuple[weakref.ref[Any], ...]:
+    lineage.set(tasks := (task, *lineage.get()[:7]))
+    return tasks
 
 
 class Reporter:
@@ -72,7 +73,7 @@ class Reporter:
             )
 
     def watch_for_own_parent(self, entry: Entry) -> tuple[asyncio.TimerHandle, ...]:
-        if not entry.ancestors or not self._parent_holds(entry):
+        if len(entry.ancestors) == 1 or not self._parent_holds(entry):
             return ()
         loop = asyncio.get_running_loop()
         return (loop.call_later(_PARENT_WARNING_AFTER, self._warn_of_parent, entry),)
@@ -82,7 +83,7 @@ class Reporter:
         return any(
             (side, key, task) in self._ledger.held
             for side in entry.terms.kind.rivals
-            for task in entry.ancestors
+            for task in entry.ancestors[1:]
             if task != owner
         )
 

@@ -29,14 +29,24 @@ def usable(ttl: float) -> float:
 
 
 class Tenure:
-    loss: str | None = None
-    live = True
-    """Neither lost nor released."""
-    bucket: Bucket | None = None
-    _released = False
-    _trouble = "Redis did not answer, or the event loop was blocked"
-    _updating: "Update | None" = None
-    _queued: tuple[Call, ...] = ()
+    __slots__ = (
+        "_queued",
+        "_released",
+        "_renew_at",
+        "_trouble",
+        "_updating",
+        "bucket",
+        "deadline",
+        "entries",
+        "granted",
+        "id",
+        "line",
+        "live",
+        "loss",
+        "reach",
+        "token",
+        "trust",
+    )
 
     def __init__(
         self, line: "Line", owner_id: bytes, entry: Entry, sent: float, ttl: float, token: int
@@ -46,6 +56,14 @@ class Tenure:
         self.entries = [entry]
         self.granted = sent
         self.token = token
+        self.live = True
+        """Neither lost nor released."""
+        self.loss: str | None = None
+        self.bucket: Bucket | None = None
+        self._released = False
+        self._trouble = "Redis did not answer, or the event loop was blocked"
+        self._updating: Update | None = None
+        self._queued: tuple[Call, ...] = ()
         self.trust = trust = line.kind.trust
         self.reach = sent + ttl
         """The latest expiry that was asked of Redis."""
@@ -114,13 +132,12 @@ class Tenure:
             self._send_update((), confirm=True)
 
     def _plan_renewal(self, now: float, renewed: bool) -> None:
+        engine, when = self.line.engine, INFINITY
         if renewed:
-            watchdog = self.line.engine.watchdog_ttl
-            period = (watchdog if watchdog < self.trust else self.trust) / 3
-            self._renew_at = now + period - (now + period) % (period * _GRAIN)
-        else:
-            self._renew_at = INFINITY
-        self._schedule()
+            period = (engine.watchdog_ttl if engine.watchdog_ttl < self.trust else self.trust) / 3
+            when = now + period - (now + period) % (period * _GRAIN)
+        self._renew_at = when
+        engine.watchdog.watch(self, when if when < self.deadline else self.deadline)
 
     def _schedule(self) -> None:
         renew_at, deadline = self._renew_at, self.deadline
@@ -220,7 +237,14 @@ class Tenure:
 class Update(Call):
     """A renewal, a re-entry, an inner release or an extension: all send the whole state."""
 
-    role = Role.RENEWAL
+    __slots__ = (
+        "riders",
+        "role",
+        "shorten",
+        "started",
+        "tenure",
+        "ttl",
+    )
 
     def __init__(
         self,
@@ -233,6 +257,8 @@ class Update(Call):
     ) -> None:
         self.key = tenure.line.kind.name
         self.command = command
+        self.role = Role.RENEWAL
+        self.trouble = ""
         self.tenure = tenure
         self.riders = riders
         self.started = started

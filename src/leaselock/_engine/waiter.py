@@ -1,6 +1,7 @@
 """A call to acquire that is not a re-entry: its attempts, and what if its caller has gone."""
 
 import asyncio
+from functools import lru_cache
 from math import ceil
 from time import monotonic
 from typing import TYPE_CHECKING, Any
@@ -16,32 +17,52 @@ if TYPE_CHECKING:
     from leaselock._engine.line import Line
 
 
+@lru_cache(maxsize=64)
+def _in_ms(seconds: float) -> bytes:
+    return b"%d" % ceil(seconds * 1000)
+
+
 class Waiter(Call):
     """The outcome is `None` once the entry is open, and otherwise a `LockError`."""
 
-    role = Role.GRANT
-    asking = False
-    again = False
-    """A wake-up came while an attempt was in flight."""
-    out_of_time = False
-    gone = False
-    ticket = b""
-    """Its place in a fair queue."""
-    extra = b""
-    timers: tuple[asyncio.TimerHandle, ...] | None = None
+    __slots__ = (
+        "again",
+        "asking",
+        "entry",
+        "extra",
+        "give_up",
+        "gone",
+        "id",
+        "line",
+        "manner",
+        "out_of_time",
+        "patience",
+        "ticket",
+        "timers",
+        "ttl",
+    )
 
-    def __init__(self, line: "Line", entry: Entry, give_up: float | None) -> None:
+    role = Role.GRANT
+
+    def __init__(self, line: "Line", entry: Entry, give_up: float | None, extra: bytes) -> None:
         self.key = line.kind.name
         self.future = line.engine.loop.create_future()
         self.line = line
         self.entry = entry
         self.give_up = give_up
+        self.extra = extra
+        self.finished = self.asking = self.out_of_time = self.gone = False
+        self.again = False
+        """A wake-up came while an attempt was in flight."""
+        self.ticket = b""
+        """Its place in a fair queue."""
+        self.timers: tuple[asyncio.TimerHandle, ...] | None = None
 
     @property
     def withdrawn(self) -> bool:
         return self.gone or self.future.done()
 
-    def prepare(self, manner: bytes, patience: int) -> None:
+    def prepare(self, manner: bytes, patience: float) -> None:
         """Each attempt has a new id, so nothing that is late can touch a later grant."""
         line, entry = self.line, self.entry
         kind, engine = line.kind, line.engine
@@ -51,15 +72,17 @@ class Waiter(Call):
         self.id = owner_id = engine.identity.new_id(entry.task_name) + kind.id_suffix
         self.ttl, self.manner, self.patience = ttl, manner, patience
         self.command = kind.acquire(
-            owner_id, ceil(ttl * 1000), manner, self.ticket or line.id, patience, self.extra
+            owner_id, _in_ms(ttl), manner, self.ticket or line.id, _in_ms(patience), self.extra
         )
 
     def reply(self, value: Any) -> None:
-        if type(value) is int:
-            self._granted(value)
-            return
         self.asking = False
-        if isinstance(value, bytes):
+        if type(value) is int:
+            if self.confirmed and not self.gone and not self.future.done():
+                self.line.admit(self, value)
+            else:
+                self._undo_grant()
+        elif isinstance(value, bytes):
             self.line.fail(self, LockError, describe_clash(value))
         else:
             self.line.refused(self, *value)
@@ -76,19 +99,14 @@ class Waiter(Call):
         else:
             self.line.fail(self, LockUnavailableError, str(failure))
 
-    def _granted(self, token: int) -> None:
-        line = self.line
-        if self.gone or self.future.done():
-            self.asking = False
-            line.drop_granted(self)
-            undoing = line.undo(self.id, self.sent + self.ttl)
+    def _undo_grant(self) -> None:
+        undoing = self.line.undo(self.id, self.sent + self.ttl)
+        if self.withdrawn:
+            self.line.drop_granted(self)
             undoing.add_done_callback(lambda _: self.finish(None))
-            line.move_on()
-        elif self.confirmed:
-            self.asking = False
-            line.admit(self, token)
+            self.line.move_on()
         else:
-            undoing = line.undo(self.id, self.sent + self.ttl)
+            self.asking = True
             undoing.add_done_callback(self._try_again)
 
     def _try_again(self, _: object) -> None:

@@ -13,6 +13,7 @@ from leaselock._redis.script import Script
 from leaselock._redis.slots import slot_of, tag_for
 
 EVALSHA = b"EVALSHA"
+_OPENING_BRACE = ord("{")  # searching for an int is much quicker
 
 # How an acquire treats the list of waiting processes.
 TRY = b"try"
@@ -36,11 +37,10 @@ IDENTIFY = script("shared/what_is.lua")
 
 def tagged(name: bytes, clustered: bool) -> bytes:
     """The name as it stands in companion keys and channels, so that they share its slot."""
-    start = name.find(b"{")
-    if start < 0:
+    if _OPENING_BRACE not in name:
         if not clustered or b"}" not in name:
             return b"{%b}" % name
-    elif not clustered or name.find(b"}", start) > start + 1:
+    elif not clustered or name.find(b"}", start := name.find(b"{")) > start + 1:
         return name
     # Redisson's rule would scatter this name's keys over slots, so Java can't use it here anyway.
     return b"{%b}:%b" % (tag_for(slot_of(name)), name)
@@ -60,6 +60,8 @@ def describe_clash(found: bytes) -> str:
 
 class Kind:
     """One name's keys, and the commands that work on them."""
+
+    __slots__ = ("channel", "cluster", "name")
 
     label: ClassVar[str]
     side: ClassVar[str] = "lock"
@@ -84,7 +86,7 @@ class Kind:
         raise NotImplementedError
 
     def acquire(
-        self, owner: bytes, ttl: int, manner: bytes, waiter: bytes, patience: int, extra: bytes
+        self, owner: bytes, ttl: bytes, manner: bytes, waiter: bytes, patience: bytes, extra: bytes
     ) -> Command:
         """`extra` is a semaphore's capacity, or the id under which a reader already writes."""
         raise NotImplementedError

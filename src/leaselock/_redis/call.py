@@ -42,23 +42,37 @@ class Call:
     as the future's result, since often nobody is left to retrieve them.
     """
 
-    role = Role.QUERY
-    finished = False
+    __slots__ = (
+        "born",
+        "command",
+        "confirmed",
+        "deadline",
+        "finished",
+        "future",
+        "in_doubt",
+        "key",
+        "sent",
+        "trouble",
+    )
 
-    # The router keeps the rest.
-    born = 0.0
-    sent = 0.0
-    deadline = 0.0
+    role = Role.QUERY
+
+    # The router sets these at each submission.
+    born: float
+    sent: float
+    deadline: float
     """On the router's clock."""
-    in_doubt = False
+    in_doubt: bool
     """An earlier copy went unanswered: it may have run, and may yet run."""
-    confirmed = True
+    confirmed: bool
     """Enough replicas have it."""
-    trouble = ""
+    trouble: str
+    """Why it was last parked."""
 
     def __init__(self, key: bytes, command: Command) -> None:
         self.key = key
         self.command = command
+        self.finished = False
         self.future: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
 
     @property

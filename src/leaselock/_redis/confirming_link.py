@@ -84,5 +84,6 @@ class ConfirmingLink(Link):
 
     def fail_overdue(self, clock: float) -> None:
         super().fail_overdue(clock)
-        if self.queued and self._silence and self.queued[0].deadline <= clock:
+        oldest = next((call for call in self.queued if not isinstance(call, Probe)), None)
+        if oldest is not None and self._silence and oldest.deadline <= clock:
             self._hand_back_queued()

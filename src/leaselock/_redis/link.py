@@ -23,6 +23,8 @@ class LinkOwner(Protocol):
 class Probe(Call):
     """A question for one server, which is never routed or sent again."""
 
+    __slots__ = ()
+
 
 class Link(Pipe[Call]):
     _also_awaited = ""
@@ -121,7 +123,7 @@ class Link(Pipe[Call]):
         """Fail calls that are out of time, unless replies are still flowing."""
         if self._silence == 0:
             return
-        overdue = [c for c in self.pending if c.deadline <= clock and not isinstance(c, Probe)]
+        overdue = [c for c in self.pending if not isinstance(c, Probe) and c.deadline <= clock]
         if overdue:
             ignored, gone = Probe(b"", ()), set(overdue)
             self.pending = deque(ignored if call in gone else call for call in self.pending)

@@ -15,8 +15,8 @@ from leaselock._redis.wire import Wire, open_wire
 
 T = TypeVar("T")
 
-# A long burst leaves in parts of this many commands, so Redis works while Python prepares more.
-_BURST = 64
+# A long run of commands leaves in growing parts, so that Redis works while Python prepares more.
+_FIRST_BURST, _LONGEST_BURST = 48, 256
 _LONGEST_BACKOFF = 0.25
 _LOGIN_BACKOFF = 1.0
 _LONGEST_LOGIN = 30.0
@@ -33,6 +33,7 @@ class Pipe(ABC, Generic[T]):
         self._patience = patience
         self._loop = asyncio.get_running_loop()
         self._unsent: list[bytes] = []
+        self._burst = _FIRST_BURST
         self._silence = 0.0
         self._backoff = 0.0
         self._opened_at = 0.0
@@ -51,14 +52,22 @@ class Pipe(ABC, Generic[T]):
 
     def _write(self, packed: bytes, item: T, more: bool = False) -> None:
         """Write at once on an idle connection, and otherwise with this pass's other commands."""
-        unsent = self._unsent
-        unsent.append(packed)
-        idle = not self.pending
-        self.pending.append(item)
-        if (idle and not more) or len(unsent) >= _BURST:
-            self.flush()
-        elif len(unsent) == 1:
-            self._loop.call_soon(self.flush)
+        unsent, pending = self._unsent, self.pending
+        pending.append(item)
+        if unsent:
+            unsent.append(packed)
+            if len(unsent) >= self._burst:
+                self._burst = min(2 * self._burst, _LONGEST_BURST)
+                self.flush()
+        elif len(pending) == 1 and not more and self.wire is not None:
+            self.wire.write(packed)
+        else:
+            unsent.append(packed)
+            self._loop.call_soon(self._end_pass)
+
+    def _end_pass(self) -> None:
+        self._burst = _FIRST_BURST
+        self.flush()
 
     def flush(self) -> None:
         if self._unsent and self.wire is not None:

@@ -83,6 +83,8 @@ class Router:
         """With `more`, another call follows in this pass and should share the write."""
         call.born = call.sent = monotonic()
         call.deadline = self._clock + self._timeout
+        call.in_doubt = False
+        call.confirmed = True
         node = self._sole or self._node_for(call.key)
         if node is not None and node.direct:
             node.link.send(call, more)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from time import monotonic
 from typing import Any, Protocol
 
 import hiredis
@@ -13,8 +14,10 @@ from leaselock._redis.endpoint import Endpoint
 OnReplies = Callable[[list[Any]], None]
 OnLost = Callable[[str], None]
 
-# Bounds the replies handled in one pass of the event loop, and so the longest stall.
-_READ_SIZE = 8192
+# While the loop turns quickly, a flood of replies is taken in sips. Each sip's tasks then finish
+# before the next is read, which keeps them in the CPU's cache and away from the garbage collector.
+_SIP, _GULP = 512, 8192
+_QUICK_PASS = 0.005
 
 
 class Wire(Protocol):
@@ -48,7 +51,9 @@ class _SocketWire(asyncio.BufferedProtocol):
     def __init__(self, stream: asyncio.StreamWriter, on_replies: OnReplies, on_lost: OnLost):
         self._stream = stream  # closes the transport if collected
         self._transport = stream.transport
-        self._buffer = memoryview(bytearray(_READ_SIZE))
+        self._buffer = memoryview(bytearray(_GULP))
+        self._sip = self._buffer[:_SIP]
+        self._read_at = 0.0
         self._parser = hiredis.Reader(notEnoughData=...)
         self._on_replies = on_replies
         self._on_lost = on_lost
@@ -64,7 +69,8 @@ class _SocketWire(asyncio.BufferedProtocol):
         self._transport.abort()
 
     def get_buffer(self, sizehint: int) -> memoryview:
-        return self._buffer
+        previous, self._read_at = self._read_at, monotonic()
+        return self._sip if self._read_at - previous < _QUICK_PASS else self._buffer
 
     def buffer_updated(self, nbytes: int) -> None:
         self._parser.feed(self._buffer, 0, nbytes)  # type: ignore[arg-type]

@@ -10,6 +10,8 @@ _LEAVE = script("fair/leave.lua").sha
 
 
 class Fair(Plain):
+    __slots__ = ("keys",)
+
     label = "fair"
     queued = True
 
@@ -19,7 +21,7 @@ class Fair(Plain):
         self.keys = name, self.queue, b"redisson_lock_timeout:" + tag, b"leaselock_alive:" + tag
 
     def acquire(
-        self, owner: bytes, ttl: int, manner: bytes, waiter: bytes, patience: int, extra: bytes
+        self, owner: bytes, ttl: bytes, manner: bytes, waiter: bytes, patience: bytes, extra: bytes
     ) -> Command:
         keys = (*self.keys, self.counter) if self.fenced else self.keys
         arguments = owner, ttl, manner, waiter, self.channel, self.cluster
@@ -36,4 +38,6 @@ class Fair(Plain):
 
 
 class FairFenced(Fair):
+    __slots__ = ()
+
     fenced = True

@@ -13,6 +13,8 @@ LEAVE = script("shared/leave.lua", essential_keys=1).sha
 
 
 class Plain(Kind):
+    __slots__ = ("tag", "turns")
+
     label = "lock"
 
     def __init__(self, name: bytes, clustered: bool) -> None:
@@ -31,7 +33,7 @@ class Plain(Kind):
         return b"redisson_lock_token:" + self.tag
 
     def acquire(
-        self, owner: bytes, ttl: int, manner: bytes, waiter: bytes, patience: int, extra: bytes
+        self, owner: bytes, ttl: bytes, manner: bytes, waiter: bytes, patience: bytes, extra: bytes
     ) -> Command:
         return EVALSHA, _ACQUIRE, b"2", self.name, self.turns, owner, ttl, manner, waiter, patience
 
@@ -53,10 +55,12 @@ class Plain(Kind):
 
 
 class Fenced(Plain):
+    __slots__ = ()
+
     fenced = True
 
     def acquire(
-        self, owner: bytes, ttl: int, manner: bytes, waiter: bytes, patience: int, extra: bytes
+        self, owner: bytes, ttl: bytes, manner: bytes, waiter: bytes, patience: bytes, extra: bytes
     ) -> Command:
         keys = self.name, self.counter, self.turns
         return EVALSHA, _ACQUIRE_FENCED, b"3", *keys, owner, ttl, manner, waiter, patience

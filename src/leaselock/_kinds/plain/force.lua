@@ -3,12 +3,12 @@ local channel, cluster, first_chosen = ARGV[1], ARGV[2], 3
 -- include shared/identify.lua
 -- include shared/announce.lua
 -- include shared/break.lua
+-- include shared/owner_id.lua
 
 local found, _, holder = identify()
 if found == 'free' then return 0 end
 if found ~= 'lock' then return found end
--- Every owner id has a colon; {visits: 3} is somebody's data.
-if not string.find(holder, ':', 1, true) then return 'hash that is not a lock' end
+if not is_owner_id(holder) then return 'hash that is not a lock' end
 if not is_chosen(holder) then return 0 end
 
 local head = queue and redis.call('LINDEX', queue, 0)

@@ -12,6 +12,8 @@ _FORCE = script("read_write/force.lua").sha
 
 
 class _Side(Kind):
+    __slots__ = ("keys", "tag")
+
     mode: bytes
 
     def __init__(self, name: bytes, clustered: bool) -> None:
@@ -22,7 +24,7 @@ class _Side(Kind):
         self.channel = b"redisson_rwlock:" + tag
 
     def acquire(
-        self, owner: bytes, ttl: int, manner: bytes, waiter: bytes, patience: int, extra: bytes
+        self, owner: bytes, ttl: bytes, manner: bytes, waiter: bytes, patience: bytes, extra: bytes
     ) -> Command:
         arguments = owner, ttl, manner, waiter, patience, self.tag, self.mode, extra, self.cluster
         return EVALSHA, _ACQUIRE, b"3", *self.keys, *arguments
@@ -46,6 +48,8 @@ class _Side(Kind):
 
 
 class Read(_Side):
+    __slots__ = ()
+
     label = side = "read"
     mode = b"read"
     rivals = ("write",)
@@ -55,6 +59,8 @@ class Read(_Side):
 
 
 class Write(_Side):
+    __slots__ = ()
+
     label = side = "write"
     mode = b"write"
     rivals = ("read", "write")

@@ -8,8 +8,11 @@ local function is_writer(field)
   return string.sub(field, -6) == ':write'
 end
 
-local function is_share(field, count)
-  return string.find(field, ':', 1, true) and string.match(count, '^%d%d?%d?%d?%d?$')
+-- include shared/owner_id.lua
+-- With `in_doubt`, any count is taken for a share.
+local function is_share(field, count, in_doubt)
+  return string.find(count, '^%d%d?%d?%d?%d?$') and (in_doubt or is_owner_id(field)
+    or is_writer(field) or redis.call('EXISTS', marker_of(field, 1)) == 1)
 end
 
 local function prolong(key, ms)
@@ -45,7 +48,7 @@ local function sweep(spare_java)
     cursor = page[1]
     for i = 1, #page[2], 2 do
       local field, count = page[2][i], page[2][i + 1]
-      if is_share(field, count) then
+      if is_share(field, count, spare_java) then
         local left = share_left(field, count, spare_java)
         if left < 0 then
           redis.call('HDEL', name, field)

@@ -15,6 +15,8 @@ LEASES_SUFFIX = b":timeout"
 
 
 class Permits(Kind):
+    __slots__ = ("leases", "turns", "twin")
+
     label = side = "semaphore"
     rivals = ("semaphore",)
     exclusive = False
@@ -33,7 +35,7 @@ class Permits(Kind):
             self.twin = name[1:-1] if tagged(name[1:-1], clustered) == name else b""
 
     def acquire(
-        self, owner: bytes, ttl: int, manner: bytes, waiter: bytes, patience: int, extra: bytes
+        self, owner: bytes, ttl: bytes, manner: bytes, waiter: bytes, patience: bytes, extra: bytes
     ) -> Command:
         keys = self.name, self.leases, self.turns
         arguments = owner, ttl, manner, waiter, patience, extra, self.twin
