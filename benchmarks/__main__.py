@@ -1,4 +1,5 @@
 import argparse
+import logging
 import platform
 import resource
 
@@ -13,6 +14,9 @@ parser.add_argument("--chart", help="write a chart of the ratios to this image f
 options = parser.parse_args()
 if unknown := set(options.workloads) - WORKLOADS.keys():
     parser.error(f"no such workload: {', '.join(sorted(unknown))}")
+
+# Some workloads end with locks held, or queue tasks behind their parent, on purpose.
+logging.getLogger("leaselock").setLevel(logging.ERROR)
 
 # Two of the peers hold a connection for each waiter.
 _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)

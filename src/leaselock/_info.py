@@ -20,21 +20,21 @@ class Identity:
     def __init__(self) -> None:
         # Decimal and below 2**63, because Redisson reads every message as a Java long.
         self.client = b"%d" % (10**18 + secrets.randbelow(8 * 10**18))
-        host = socket.gethostname().replace(":", "-").encode(errors="replace")
-        self._process = b"py:%b:%d:%b" % (self.client, os.getpid(), host)
+        host = socket.gethostname().replace(":", "-")
+        self._process = f"py:{self.client.decode()}:{os.getpid()}:{host}"
         self._latest = 0
 
     def new_id(self, task_name: str) -> bytes:
         stamp = time_ns() // 1000
         self._latest = stamp = stamp if stamp > self._latest else self._latest + 1
-        return b"%b:%b:%d" % (self._process, task_name[:100].encode("utf-8", "replace"), stamp)
+        return f"{self._process}:{task_name[:100]}:{stamp}".encode("utf-8", "replace")
 
     def made(self, owner_id: bytes) -> bool:
-        return owner_id.startswith(self._process)
+        return owner_id.startswith(b"py:%b:" % self.client)
 
     def process_id(self, role: str) -> bytes:
         """The id under which all of this client's waiters in one role take their turn."""
-        return b"%b:%b:0" % (self._process, role.encode())
+        return f"{self._process}:{role}:0".encode("utf-8", "replace")
 
 
 @dataclass(frozen=True, slots=True)

@@ -75,8 +75,10 @@ class Alarm:
     def _hear(self, message: bytes | None) -> None:
         skip, self._skip_next = self._skip_next, False
         client = self._engine.identity.client
-        if message is None:
+        if message is None or message == b"turn":
             self._wake()
+        elif message == b"next":
+            self.set(_OTHERS_TURN)
         elif len(message) == len(client):  # whose turn it is; the usual 0 follows
             self._skip_next = True
             if message == client:

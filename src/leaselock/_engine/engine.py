@@ -46,7 +46,7 @@ class Engine:
         self.pid = os.getpid()
         self.identity = Identity()
         self.watchdog_ttl = settings.watchdog
-        self.watchdog = Watchdog(self.loop)
+        self.watchdog = Watchdog(self.loop, settings.watchdog)
         self.ledger = Ledger()
         self.reporter = Reporter(settings.on_event, self.ledger)
         self.lines: dict[tuple[type[Kind], bytes], Line] = {}
@@ -229,10 +229,14 @@ class Engine:
     def _check_holds(self) -> None:
         self.watchdog.renew(self._tenures.values())
 
-    def _hear(self, owner_id: bytes | None) -> None:
-        if owner_id is None:
+    def _hear(self, message: bytes | None) -> None:
+        """What comes on this client's own channel."""
+        if message is None:
             self._check_holds()
-        elif (tenure := self._tenures.get(owner_id)) is not None:
+        elif message.startswith((b"turn ", b"next ")):
+            word, _, channel = message.partition(b" ")
+            self.router.channels.relay(channel, word)
+        elif (tenure := self._tenures.get(message)) is not None:
             tenure.lose("it was broken by force_release")
 
     # Questions

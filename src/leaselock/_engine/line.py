@@ -11,13 +11,13 @@ from leaselock._engine.release import Leave, Release
 from leaselock._engine.tenure import KEY_GONE, Tenure
 from leaselock._engine.waiter import Waiter
 from leaselock._errors import LockError
-from leaselock._kinds.kind import OPENING, PASS, TRY, WAIT, WIDE_OPENING, Kind
+from leaselock._kinds.kind import NO_OPENING, OPENING, PASS, TRY, WAIT, WIDE_OPENING, Kind
 
 if TYPE_CHECKING:
     from leaselock._engine.engine import Engine
 
 # How long a lock may pass from task to task here before other processes get a turn.
-_SLICE = 0.003
+_SLICE = 0.005
 # A slice or hold that crosses a multiple of these ends with an opening for Java, if it listens.
 # The rare wide one is for a client that is further from Redis than we are.
 _OPENING_EVERY = 0.05
@@ -120,6 +120,7 @@ class Line:
         self.engine.open_tenure(tenure, waiter.entry)
         waiter.finish(None)
         if not self.waiters:
+            self.waiters.clear()  # frees its tables, which a long hold would keep
             if not exclusive and self._alarm is not None:
                 self._alarm.stop()  # or a reader's release would take this listener for Java
         elif exclusive:
@@ -239,7 +240,7 @@ class Line:
         )
         if passing:
             command = kind.release(tenure.id, PASS)
-        elif start // _OPENING_EVERY == now // _OPENING_EVERY:
+        elif self._alarm is None and start // _OPENING_EVERY == now // _OPENING_EVERY:
             command = kind.release(tenure.id)
         else:
             command = kind.release(tenure.id, *self._opening(start, now))
@@ -253,9 +254,10 @@ class Line:
         return release
 
     def _opening(self, start: float, now: float) -> tuple[bytes, bytes, int]:
-        wide = start // _WIDE_OPENING_EVERY != now // _WIDE_OPENING_EVERY
+        manner = NO_OPENING if start // _OPENING_EVERY == now // _OPENING_EVERY else OPENING
+        if start // _WIDE_OPENING_EVERY != now // _WIDE_OPENING_EVERY:
+            manner = WIDE_OPENING
         listening = self._alarm is not None and self._alarm.listening
-        manner = WIDE_OPENING if wide else OPENING
         return manner, self.id if listening else b"", int((now - start) * 1000)
 
     def undo(self, owner_id: bytes, expiry: float) -> asyncio.Future[Any]:

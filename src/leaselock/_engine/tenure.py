@@ -68,7 +68,8 @@ class Tenure:
         self.reach = sent + ttl
         """The latest expiry that was asked of Redis."""
         self.deadline = sent + usable(ttl if ttl < trust else trust)
-        self._plan_renewal(sent, entry.lease is None or ttl > trust)
+        self._renew_at: float | None = None
+        line.engine.watchdog.adopt(self)
 
     def check(self) -> bool:
         """Whether it still stands. The watchdog is not enough, since the loop may be blocked."""
@@ -115,7 +116,10 @@ class Tenure:
         if now >= self.deadline:
             self.lose(self._why_expired())
             return False
-        due = now >= self._renew_at
+        if self._renew_at is None:
+            end, renewed = self._end()
+            self._plan_renewal(self.granted, renewed or end - self.granted > self.trust)
+        due = self._renew_at is not None and now >= self._renew_at
         if due:
             self._plan_renewal(now, True)
         else:
@@ -140,8 +144,7 @@ class Tenure:
         engine.watchdog.watch(self, when if when < self.deadline else self.deadline)
 
     def _schedule(self) -> None:
-        renew_at, deadline = self._renew_at, self.deadline
-        self.line.engine.watchdog.watch(self, renew_at if renew_at < deadline else deadline)
+        self.line.engine.watchdog.watch(self, min(self._renew_at or 0.0, self.deadline))
 
     # Updates. All that can move the deadline go one at a time, so none overtakes another.
 
@@ -178,11 +181,11 @@ class Tenure:
         self.reach = end
         if shorten:
             self.deadline = min(self.deadline, now + usable(ttl))
-        if confirm:
-            self._plan_renewal(now, renewed or ttl > self.trust)
-        else:
+        if not confirm:
             update.role = Role.QUERY
             self._schedule()
+        elif riders or shorten or not renewed:  # the watchdog has planned a routine one's successor
+            self._plan_renewal(now, renewed or ttl > self.trust)
         if confirm or shorten:
             self._updating = update
         self.line.engine.router.submit(update)

@@ -25,31 +25,37 @@ class Bucket(set["Tenure"]):
 class Watchdog:
     """Runs on loop timers, not in a task, so that cancelling every task can't stop renewal."""
 
-    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+    def __init__(self, loop: asyncio.AbstractEventLoop, ttl: float) -> None:
+        self._infancy = min(0.02, ttl / 10)
         self._loop = loop
         self._context = contextvars.Context()
         self._buckets: dict[int, Bucket] = {}
-        self._newest: Bucket | None = None
+        self._nursery: Bucket | None = None
         self._due: deque[Tenure] = deque()
 
+    def adopt(self, tenure: "Tenure") -> None:
+        """Most holds end within moments, so a new one's renewal is only planned a little later."""
+        nursery = self._nursery
+        if nursery is None:
+            nursery = self._nursery = self._bucket_at(int((monotonic() + self._infancy) * 1000))
+        if tenure.deadline * 1000 > nursery.millisecond:
+            nursery.add(tenure)
+            tenure.bucket = nursery
+        else:
+            self.watch(tenure, tenure.deadline)
+
     def watch(self, tenure: "Tenure", when: float) -> None:
-        millisecond = int(when * 1000)
-        bucket = self._buckets.get(millisecond)
-        if tenure.bucket is not None:
-            if tenure.bucket is bucket:
-                return
+        bucket = self._bucket_at(int(when * 1000))
+        if bucket is not tenure.bucket:
             self.forget(tenure)
-        if bucket is None:
-            bucket = self._new_bucket(millisecond)
-        bucket.add(tenure)
-        tenure.bucket = bucket
+            bucket.add(tenure)
+            tenure.bucket = bucket
 
     def forget(self, tenure: "Tenure") -> None:
         bucket, tenure.bucket = tenure.bucket, None
         if bucket is not None:
             bucket.discard(tenure)
-            # The newest stays, since the next short hold will most likely land in it.
-            if not bucket and bucket is not self._newest:
+            if bucket is not self._nursery and not bucket:
                 self._drop(bucket)
 
     def renew(self, tenures: Iterable["Tenure"]) -> None:
@@ -64,13 +70,13 @@ class Watchdog:
         if due:
             self._loop.call_soon(self._renew_some)
 
-    def _new_bucket(self, millisecond: int) -> Bucket:
-        if self._newest is not None and not self._newest:
-            self._drop(self._newest)
-        self._newest = self._buckets[millisecond] = bucket = Bucket()
-        bucket.millisecond = millisecond
-        delay = millisecond / 1000 - monotonic()
-        bucket.timer = self._loop.call_later(delay, self._ring, bucket, context=self._context)
+    def _bucket_at(self, millisecond: int) -> Bucket:
+        bucket = self._buckets.get(millisecond)
+        if bucket is None:
+            bucket = self._buckets[millisecond] = Bucket()
+            bucket.millisecond = millisecond
+            delay = millisecond / 1000 - monotonic()
+            bucket.timer = self._loop.call_later(delay, self._ring, bucket, context=self._context)
         return bucket
 
     def _drop(self, bucket: Bucket) -> None:
@@ -80,5 +86,7 @@ class Watchdog:
 
     def _ring(self, bucket: Bucket) -> None:
         self._drop(bucket)
+        if bucket is self._nursery:
+            self._nursery = None
         now = max(monotonic(), (bucket.millisecond + 1.001) / 1000)
         self.renew([tenure for tenure in tuple(bucket) if tenure.wants_renewal(now)])

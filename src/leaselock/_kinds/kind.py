@@ -21,6 +21,7 @@ WAIT = b"wait"
 PASS = b"pass"
 
 # How a release treats listeners that are not on that list.
+NO_OPENING = b"none"
 OPENING = b"opening"
 WIDE_OPENING = b"wide"
 
@@ -96,7 +97,7 @@ class Kind:
         raise NotImplementedError
 
     def release(self, owner: bytes, *manner: bytes | int) -> Command:
-        """`manner` is empty, `PASS`, or an opening with our waiter id and the ms held."""
+        """`manner` is empty, `PASS`, or a kind of opening with our waiter id and the ms held."""
         raise NotImplementedError
 
     def leave(self, waiter: bytes) -> Command:

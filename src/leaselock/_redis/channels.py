@@ -25,6 +25,10 @@ class Channels:
             del self._subscriptions[subscription.channel]
             self.displace(subscription)
 
+    def relay(self, channel: bytes, message: bytes) -> None:
+        if (subscription := self._subscriptions.get(channel)) is not None:
+            subscription.tell(message)
+
     def displace(self, subscription: Subscription) -> None:
         if subscription.subscriber is not None:
             subscription.subscriber.remove(subscription)

@@ -16,7 +16,7 @@ from leaselock._redis.wire import Wire, open_wire
 T = TypeVar("T")
 
 # A long run of commands leaves in growing parts, so that Redis works while Python prepares more.
-_FIRST_BURST, _LONGEST_BURST = 48, 256
+_BURST = 48
 _LONGEST_BACKOFF = 0.25
 _LOGIN_BACKOFF = 1.0
 _LONGEST_LOGIN = 30.0
@@ -33,7 +33,8 @@ class Pipe(ABC, Generic[T]):
         self._patience = patience
         self._loop = asyncio.get_running_loop()
         self._unsent: list[bytes] = []
-        self._burst = _FIRST_BURST
+        self._corked = False
+        """The connection was idle, and only waits for the command that was said to follow."""
         self._silence = 0.0
         self._backoff = 0.0
         self._opened_at = 0.0
@@ -56,23 +57,22 @@ class Pipe(ABC, Generic[T]):
         pending.append(item)
         if unsent:
             unsent.append(packed)
-            if len(unsent) >= self._burst:
-                self._burst = min(2 * self._burst, _LONGEST_BURST)
+            if (self._corked and not more) or (
+                len(unsent) >= _BURST and 2 * len(unsent) >= len(pending)
+            ):
                 self.flush()
         elif len(pending) == 1 and not more and self.wire is not None:
             self.wire.write(packed)
         else:
             unsent.append(packed)
-            self._loop.call_soon(self._end_pass)
-
-    def _end_pass(self) -> None:
-        self._burst = _FIRST_BURST
-        self.flush()
+            self._corked = len(pending) == 1
+            self._loop.call_soon(self.flush)
 
     def flush(self) -> None:
         if self._unsent and self.wire is not None:
             data = b"".join(self._unsent)
             self._unsent.clear()
+            self._corked = False
             self.wire.write(data)
 
     def tick(self, elapsed: float) -> None:

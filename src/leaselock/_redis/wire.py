@@ -16,8 +16,11 @@ OnLost = Callable[[str], None]
 
 # While the loop turns quickly, a flood of replies is taken in sips. Each sip's tasks then finish
 # before the next is read, which keeps them in the CPU's cache and away from the garbage collector.
-_SIP, _GULP = 512, 8192
+_SIP, _GULP = 256, 8192
 _QUICK_PASS = 0.005
+# The loop is kept turning this long after a write. Each miss puts the next try off for longer.
+_REPLY_IS_NEAR = 0.0001
+_LONGEST_NAP = 0.1
 
 
 class Wire(Protocol):
@@ -53,7 +56,10 @@ class _SocketWire(asyncio.BufferedProtocol):
         self._transport = stream.transport
         self._buffer = memoryview(bytearray(_GULP))
         self._sip = self._buffer[:_SIP]
-        self._read_at = 0.0
+        self._loop = asyncio.get_running_loop()
+        self._read_at = self._written_at = self._nap_until = 0.0
+        self._staying_awake = False
+        self._nap = _REPLY_IS_NEAR
         self._parser = hiredis.Reader(notEnoughData=...)
         self._on_replies = on_replies
         self._on_lost = on_lost
@@ -63,6 +69,20 @@ class _SocketWire(asyncio.BufferedProtocol):
     def write(self, data: bytes) -> None:
         if not self._transport.is_closing():
             self._transport.write(data)
+            self._written_at = now = monotonic()
+            if now > self._nap_until and not self._staying_awake:
+                self._staying_awake = True
+                self._loop.call_soon(self._stay_awake)
+
+    def _stay_awake(self) -> None:
+        """From a nearby server a reply comes sooner than a sleeping CPU wakes."""
+        if self._read_at > self._written_at:
+            self._staying_awake, self._nap = False, _REPLY_IS_NEAR
+        elif (now := monotonic()) < self._written_at + _REPLY_IS_NEAR:
+            self._loop.call_soon(self._stay_awake)
+        else:
+            self._nap = min(4 * self._nap, _LONGEST_NAP)
+            self._staying_awake, self._nap_until = False, now + self._nap
 
     def close(self) -> None:
         self._open = False

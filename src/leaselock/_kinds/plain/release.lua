@@ -12,5 +12,6 @@ end
 local turns = waiting
 -- include shared/clock.lua
 -- include shared/turns.lua
+-- include shared/invite.lua
 invite(channel, '0', manner, listener, true)
 return 1

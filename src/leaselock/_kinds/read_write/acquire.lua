@@ -16,6 +16,7 @@ if redis.call('EXISTS', name, turns) == 0 then return grant(side, 0) end
 -- include shared/clock.lua
 -- include shared/announce.lua
 -- include shared/turns.lua
+-- include shared/invite.lua
 local function writer_ahead()
   local place = tonumber(redis.call('ZSCORE', turns, waiter) or math.huge)
   for _, writer in ipairs(redis.call('ZRANGEBYSCORE', writers, now_ms(), '+inf')) do

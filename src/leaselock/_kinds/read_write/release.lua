@@ -20,11 +20,13 @@ end
 
 -- include shared/clock.lua
 -- include shared/turns.lua
+-- include shared/invite.lua
 if found == 'free' then
   invite(channel, message, manner, listener, false)
 elseif is_writer(owner) then
   announce(channel, message)
-elseif found == 'read' and manner and outsiders(announce(channel, '-1'), listener) then
+elseif found == 'read' and (manner == 'opening' or manner == 'wide')
+    and outsiders(announce(channel, '-1'), listener) then
   -- A waiting Java writer leaves no other trace. Keep new readers out until these have left.
   local marker, left = front()
   if marker ~= 'opening' or left < tonumber(held) then

@@ -15,5 +15,6 @@ end
 
 -- include shared/clock.lua
 -- include shared/turns.lua
+-- include shared/invite.lua
 invite(channel, free, manner, listener, false)
 return 1

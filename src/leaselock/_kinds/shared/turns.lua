@@ -58,32 +58,3 @@ local function wait_for_turn(waiter, free)
   if left <= 0 then redis.call('ZREM', turns, first) end
   return math.max(left, 0)
 end
-
--- Whether some of the `heard` listeners are not on the list. `listener` is the releaser's id if
--- it listens too.
-local function outsiders(heard, listener)
-  if heard == 0 then return false end
-  local known = redis.call('ZCOUNT', turns, 0, '+inf')
-  if listener ~= '' and not redis.call('ZSCORE', turns, listener) then known = known + 1 end
-  return heard > known
-end
-
--- Wakes the waiters of a lock that has just come free. With `name_first`, the first waiter's
--- client number goes before the message, so that the other processes can sleep on.
-local function invite(channel, message, manner, listener, name_first)
-  local marker, left, first, patience
-  if turns then marker, left, first, patience = front() end
-  if marker == 'opening' and left > 0 then
-    mark('opening', math.min(left, WIDE_OPENING))
-  elseif first then
-    mark('offer', patience)
-    if name_first then announce(channel, string.match(first, '%d+')) end
-  end
-  local heard = announce(channel, message)
-  if not (turns and manner) then return end
-  if outsiders(heard, listener) then
-    mark('opening', manner == 'wide' and WIDE_OPENING or OPENING)
-  elseif manner == 'wide' and cluster == '1' then
-    mark('opening', OPENING) -- listeners on other nodes can't be counted
-  end
-end
