@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager, nullcontext
 
 import coredis
 from coredis.patterns.lock import Lock as CoredisLock
-from redis.asyncio import BlockingConnectionPool, Redis, RedisCluster
+from redis.asyncio import BlockingConnectionPool, Redis
 from redis_fifo_lock import FifoLock
 from redis_lock.asyncio import RedisLock
 
@@ -44,10 +44,15 @@ async def redis_py(url):
         yield lambda name: redis.lock(name, timeout=TTL, thread_local=False)
 
 
-@asynccontextmanager
-async def redis_py_cluster(url):
-    async with RedisCluster.from_url(url, max_connections=2000, **FAST) as redis:
-        yield lambda name: redis.lock(name, timeout=TTL, thread_local=False)
+def redis_py_unpooled(client, **settings):
+    """With a connection for every task, which is what its ordinary pool needs."""
+
+    @asynccontextmanager
+    async def contender(url):
+        async with client.from_url(url, max_connections=20_000, **settings) as redis:
+            yield lambda name: redis.lock(name, timeout=TTL, thread_local=False)
+
+    return contender
 
 
 @asynccontextmanager
@@ -92,6 +97,7 @@ async def coredis_lock(url):
 PYTHON = {
     OURS: leaselock,
     "redis-py": redis_py,
+    "redis-py untuned": redis_py_unpooled(Redis),
     "redis-py gated": redis_py_gated,
     "redis-fifo-lock": fifo_lock,
     "redis-lock-py": redis_lock_py,

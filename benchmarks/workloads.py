@@ -5,6 +5,7 @@ import shutil
 from functools import partial
 
 import uvloop
+from redis.asyncio import Redis, RedisCluster
 
 from benchmarks import contenders, contention, endpoints, java, scale, throughput
 from benchmarks.contenders import OURS, PYTHON
@@ -146,12 +147,17 @@ def uv(report):
 
 @workload
 def topologies(report):
-    for label, group, peer in [
-        ("confirming replica", Replicated, contenders.redis_py),
-        ("Cluster", Cluster, contenders.redis_py_cluster),
+    unpooled = contenders.redis_py_unpooled
+    for label, group, client, tuned in [
+        ("confirming replica", Replicated, Redis, contenders.redis_py),
+        ("Cluster", Cluster, RedisCluster, unpooled(RedisCluster, **contenders.FAST)),
     ]:
         with group() as servers:
-            among = {OURS: contenders.leaselock, "redis-py": peer}
+            among = {
+                OURS: contenders.leaselock,
+                "redis-py": tuned,
+                "redis-py untuned": unpooled(client),
+            }
             measurements = each(throughput.wide, servers.spec["url"], 1000, among=among)
             report.compare(f"wide, {label}: cycles/s", measurements)
 

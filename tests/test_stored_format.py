@@ -251,7 +251,13 @@ async def test_honours_a_fencing_counter(store, locks):
         assert hold.token == 9_000_000_000_000_001
 
 
-async def test_offers_a_freed_lock_to_the_first_waiting_process(store, locks):
+@pytest.mark.parametrize("strangers", [0, 2])
+async def test_offers_a_freed_lock_to_the_first_waiting_process(store, locks, strangers):
+    channel = "redisson_lock__channel:{n}"
+    listeners = [store.redis.pubsub() for _ in range(strangers)]
+    for listener in listeners:
+        listener.subscribe(channel)
+        listener.get_message(timeout=5)
     async with locks.lock("n"):
         store.write(
             ("ZADD", "leaselock_turns:{n}", 1024 + 1000, PEER_PROCESS),
@@ -260,7 +266,9 @@ async def test_offers_a_freed_lock_to_the_first_waiting_process(store, locks):
         [waiter] = (await locks.lock("n").info()).waiters
         assert (waiter.pid, waiter.host, waiter.task) == (42, "web-1", None)
         store.listen()
-    assert store.messages() == [("redisson_lock__channel:{n}", word) for word in (CLIENT, "0")]
+    to_all = [(channel, CLIENT), (channel, "0")]
+    to_the_first = [(f"leaselock_client:{CLIENT}", f"turn {channel}")]
+    assert store.messages() == (to_all if strangers else to_the_first)
     assert store.contents()["leaselock_turns:{n}"] in (
         ["offer", PEER_PROCESS],
         ["opening", PEER_PROCESS],  # it may take this test's listener for Java

@@ -13,6 +13,7 @@ from leaselock._engine.engine import Engine
 from leaselock._engine.entry import Entry, Slot
 from leaselock._engine.host import Host
 from leaselock._engine.open_blocks import OpenBlocks, Opened
+from leaselock._engine.query import query
 from leaselock._engine.reporter import extend_lineage, lineage
 from leaselock._engine.terms import Duration, Terms, check_span, check_wait
 from leaselock._errors import LockNotHeldError, LockTimeoutError, LockUnavailableError, quoted
@@ -185,7 +186,7 @@ class BaseLock:
 
     async def _query(self, name: str, key: bytes, ask: Callable[[Kind], Command]) -> Any:
         engine = self._host.engine_for(running_task(), name)
-        return await engine.query(name, key, self._terms.kind, ask)
+        return await query(engine, name, key, self._terms.kind, ask)
 
 
 class Lock(BaseLock):

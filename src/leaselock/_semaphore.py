@@ -1,5 +1,6 @@
 """The handle of a semaphore."""
 
+from leaselock._engine.query import query
 from leaselock._kinds.semaphore import Permits
 from leaselock._lock import Lock, running_task
 
@@ -29,4 +30,4 @@ class Semaphore(Lock):
         """Change the capacity for everyone. Holders beyond it keep their permits; 0 admits none."""
         check_permits(permits, least=0)
         engine = self._host.engine_for(running_task(), self.name)
-        await engine.query(self.name, self._key, Permits, lambda kind: kind.set_permits(permits))
+        await query(engine, self.name, self._key, Permits, lambda kind: kind.set_permits(permits))

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Coroutine
 from typing import TYPE_CHECKING, Any
 
+from leaselock._engine.clean_up import clean_up
 from leaselock._engine.entry import Entry
 from leaselock._errors import LockLostError
 
@@ -62,7 +63,8 @@ class Block:
         return self._leave_after(error, lost)
 
     async def _leave_after(self, error: BaseException, lost: Entry | None) -> None:
-        await self._engine.clean_up([self._engine.release(e) for e in self._entries if e.open])
+        engine = self._engine
+        await clean_up(engine, [engine.release(entry) for entry in self._entries if entry.open])
         if lost is not None and isinstance(error, asyncio.CancelledError):
             raise LockLostError(lost.name, lost.loss or "") from error
 

@@ -2,33 +2,30 @@
 
 import asyncio
 import os
-from collections.abc import AsyncGenerator, Callable, Iterable
+from collections.abc import AsyncGenerator, Iterable
 from dataclasses import dataclass
 from time import monotonic
-from typing import Any, TypeVar
 
 import anyio
 
+from leaselock._engine.clean_up import clean_up
 from leaselock._engine.entry import Entry
 from leaselock._engine.ledger import Ledger
 from leaselock._engine.line import Line
+from leaselock._engine.query import connect
 from leaselock._engine.reporter import Hook, Reporter
 from leaselock._engine.tenure import CLOSED, Tenure
 from leaselock._engine.waiter import Waiter
 from leaselock._engine.watchdog import Watchdog
 from leaselock._errors import LockError, LockLostError, LockTimeoutError, LockUnavailableError
 from leaselock._info import Identity
-from leaselock._kinds.kind import WAIT, Kind, describe_clash
-from leaselock._redis.call import Call, Command, RedisFailure
+from leaselock._kinds.kind import WAIT, Kind
+from leaselock._redis.call import Call
 from leaselock._redis.endpoint import Target
 from leaselock._redis.router import Replicas, Router
 
-K = TypeVar("K", bound=Kind)
-
 LATE_GRANTS = 3
 """A grant can lapse before its task runs again. So many in a row are an error."""
-# How long an exception or cancellation is held up for Redis. The work then goes on behind it.
-_CLEAN_UP_LIMIT = 0.5
 
 
 @dataclass(frozen=True)
@@ -60,8 +57,10 @@ class Engine:
             on_reconnect=self._check_holds,
         )
         self.closed = True
+        self.lifetime: AsyncGenerator[None, None] | None = None
+        """Closing it closes the engine. The host makes it."""
         self._closing = False
-        self._timeout = settings.redis_timeout
+        self.timeout = settings.redis_timeout
         self._tenures: dict[bytes, Tenure] = {}
         self._waiter_ids: dict[type[Kind], bytes] = {}
 
@@ -71,14 +70,14 @@ class Engine:
         """Open the entry, or return why the lock was busy."""
         started = monotonic()
         if self.router.clustered is None:
-            await self.connect(entry.name, entry.slot[1])
+            await connect(self, entry.name, entry.slot[1])
         give_up = None if wait is None else started + wait
         for _ in range(LATE_GRANTS):
             step = self.request(entry, give_up)
             try:
                 error: LockError | None = await step.future
             except BaseException:
-                await self.clean_up([self.abandon(entry, step)])
+                await clean_up(self, [self.abandon(entry, step)])
                 raise
             if error is None and entry.tenure.check():
                 if self.reporter.hook is not None:
@@ -186,7 +185,7 @@ class Engine:
                 error = await call.future
                 failure = failure or error
         except BaseException:
-            await self.clean_up(calls)
+            await clean_up(self, calls)
             raise
         if failure is not None:
             raise failure
@@ -198,19 +197,6 @@ class Engine:
         if isinstance(step, Waiter):
             step.withdraw()
         return step
-
-    async def clean_up(self, calls: list[Call]) -> None:
-        """Give these calls a moment to finish, even inside a cancelled scope."""
-        if all(call.finished for call in calls) or not self._can_wait():
-            return
-        with anyio.move_on_after(min(self._timeout, _CLEAN_UP_LIMIT), shield=True):
-            for call in calls:
-                if not call.finished:
-                    await call.renewed_future()
-
-    def _can_wait(self) -> bool:
-        """False in a coroutine that the garbage collector is closing."""
-        return self.loop.is_running() and asyncio.current_task(self.loop) is not None
 
     # Loss
 
@@ -239,75 +225,38 @@ class Engine:
         elif (tenure := self._tenures.get(message)) is not None:
             tenure.lose("it was broken by force_release")
 
-    # Questions
-
-    async def connect(self, name: str, key: bytes) -> None:
-        """Keys can't be named until it is known whether Redis is a cluster."""
-        await self._call(name, key, (b"EXISTS", key))
-
-    async def query(self, name: str, key: bytes, kind: type[K], ask: Callable[[K], Command]) -> Any:
-        if self.router.clustered is None:
-            await self.connect(name, key)
-        answer = await self._call(name, key, ask(kind(key, self.router.clustered is True)))
-        if isinstance(answer, bytes):
-            raise LockError(name, describe_clash(answer))
-        return answer
-
-    async def _call(self, name: str, key: bytes, command: Command) -> Any:
-        if self.closed:
-            raise LockUnavailableError(name, CLOSED)
-        try:
-            return await self.router.call(key, command)
-        except RedisFailure as failure:
-            raise LockUnavailableError(name, str(failure)) from None
-
     # Opening and closing
 
     def open(self) -> None:
         self.closed = False
         channel = b"leaselock_client:" + self.identity.client
         self._own_channel = self.router.channels.listen(channel, self._hear, sharded=False)
-        self._lifetime = self._close_with_the_loop()
-        next(self._lifetime.asend(None).__await__(), None)
-
-    async def _close_with_the_loop(self) -> AsyncGenerator[None, None]:
-        """`asyncio.run` finalises async generators last of all, which spares us a task."""
-        lifetime = self._own_channel
-        try:
-            yield
-        finally:
-            if lifetime is self._own_channel:
-                await self.close()
 
     async def close(self) -> None:
         if self.closed:
             return
         self.closed = self._closing = True
-        lifetime, me = self._lifetime, asyncio.current_task()
         blocks = {entry.block for t in self._tenures.values() for entry in t.entries if entry.block}
         for block in blocks:
-            if block.task is me:
+            if block.task is asyncio.current_task():
                 block.open = False  # it learns of the loss as it leaves
-        self.stop()
+        self.router.channels.ignore(self._own_channel, self._hear)
+        for line in tuple(self.lines.values()):
+            line.evict_all(LockUnavailableError, CLOSED)
+        for tenure in tuple(self._tenures.values()):
+            tenure.lose(CLOSED)  # its key stays, since its work may go on
+
+        def unfinished() -> bool:
+            return any(block.open and not block.task.done() for block in blocks) or self.router.busy
+
         try:
-            with anyio.move_on_after(self._timeout, shield=True):
-                while self.router.busy or any(b.open and not b.task.done() for b in blocks):  # noqa: ASYNC110
+            with anyio.move_on_after(self.timeout, shield=True):
+                while unfinished():  # noqa: ASYNC110
                     await asyncio.sleep(0.002)
         finally:
             self._closing = False
             if self.closed:
                 self.router.close()
-        if not lifetime.ag_running:  # type: ignore[attr-defined]
-            await lifetime.aclose()
-
-    def stop(self) -> None:
-        """Fail the waiters and lose the holds. Their keys stay, since their work may go on."""
-        self.closed = True
-        self.router.channels.ignore(self._own_channel, self._hear)
-        for line in tuple(self.lines.values()):
-            line.evict_all(LockUnavailableError, CLOSED)
-        for tenure in tuple(self._tenures.values()):
-            tenure.lose(CLOSED)
 
     def close_if_done(self) -> None:
         """A release after closing opens a connection, which must not stay."""

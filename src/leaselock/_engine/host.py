@@ -3,6 +3,7 @@
 import asyncio
 import os
 import threading
+from collections.abc import AsyncGenerator
 from typing import Any
 
 from leaselock._engine.engine import Engine, Settings
@@ -27,14 +28,14 @@ class Host:
             self._retire_foreign_engine(name)
             self._engine = engine = Engine(self.settings)
             if not self._closed:
-                engine.open()
+                self._open(engine)
             return engine
 
     def open(self) -> None:
         self._closed = False
         engine = self._engine
         if engine is not None and engine.closed and engine.loop is asyncio.get_running_loop():
-            engine.open()
+            self._open(engine)
 
     async def close(self) -> None:
         engine = self._engine
@@ -43,7 +44,15 @@ class Host:
                 self._retire_foreign_engine("")
         self._closed = True
         if self._engine is not None:
-            await self._engine.close()
+            lifetime, self._engine.lifetime = self._engine.lifetime, None
+            if lifetime is not None and not self._engine.closed:
+                await lifetime.aclose()
+
+    @staticmethod
+    def _open(engine: Engine) -> None:
+        engine.open()
+        engine.lifetime = _close_with_the_loop(engine)
+        next(engine.lifetime.asend(None).__await__(), None)
 
     def _retire_foreign_engine(self, name: str) -> None:
         engine = self._engine
@@ -61,3 +70,11 @@ class Host:
             if not engine.loop.is_closed():
                 engine.loop.call_soon_threadsafe(engine.loop.create_task, engine.close())
         self._engine = None
+
+
+async def _close_with_the_loop(engine: Engine) -> AsyncGenerator[None, None]:
+    """`asyncio.run` finalises async generators last of all, which spares us a task."""
+    try:
+        yield
+    finally:
+        await engine.close()

@@ -2,8 +2,10 @@
 
 from time import monotonic
 
+from leaselock._engine.clean_up import clean_up
 from leaselock._engine.engine import LATE_GRANTS, Engine
 from leaselock._engine.entry import Entry
+from leaselock._engine.query import connect
 from leaselock._engine.terms import INFINITY
 from leaselock._errors import LockError, LockLostError, LockTimeoutError
 from leaselock._redis.call import Call
@@ -21,18 +23,18 @@ async def acquire_all(
     """
     started = monotonic()
     if engine.router.clustered is None:
-        await engine.connect(entries[0].name, entries[0].slot[1])
+        await connect(engine, entries[0].name, entries[0].slot[1])
     attempt = _Attempt(engine, entries)
     try:
         busy = await attempt.collect(None if wait is None else started + wait)
     except BaseException:
-        await engine.clean_up(attempt.give_back(entries))
+        await clean_up(engine, attempt.give_back(entries))
         raise
     if busy is None:
         for entry in entries:
             engine.reporter.emit("acquired", entry, started)
         return None
-    await engine.clean_up(attempt.give_back(entries))
+    await clean_up(engine, attempt.give_back(entries))
     engine.reporter.emit("timeout", attempt.blocker, started, busy.reason)
     return busy
 

@@ -86,9 +86,9 @@ class Job:
             self._ended_by = number
             if waiting:
                 task.cancel()
-            elif hasattr(self, "_group"):
-                self._group.send(number)
-                self._group.send(signal.SIGCONT)
+            else:
+                self._forward(number)
+                self._forward(signal.SIGCONT)
 
         _handle(_ENDING, end)
         try:
@@ -101,20 +101,25 @@ class Job:
         if self._hold.token is not None:
             environment["LEASELOCK_TOKEN"] = str(self._hold.token)
         asyncio.get_running_loop().add_signal_handler(signal.SIGCHLD, self._changed.set)
+        # Before the command starts, since whoever sees it running may signal us at once.
+        _handle(_PASSING, self._forward)
+        _handle(["SIGTSTP"], lambda _: self._suspend(whole_job=False))
         try:
             # A renewed lock has two thirds of its TTL left when we die.
             self._group = Group(self._command, environment, min(self._grace, self._ttl / 2))
         except OSError as error:
             say(f"{self._command[0]}: {error.strerror}")
             return NOT_FOUND if isinstance(error, FileNotFoundError) else CANNOT_RUN
-        _handle(_PASSING, self._group.send)
-        _handle(["SIGTSTP"], lambda _: self._suspend(whole_job=False))
         watcher = asyncio.create_task(self._stop_if_lost())
         status = await self._supervise()
         watcher.cancel()
         self._group.dismiss_guard()
         pass_terminal(self._group.id, os.getpgrp())
         return status
+
+    def _forward(self, number: int) -> None:
+        if hasattr(self, "_group"):
+            self._group.send(number)
 
     async def _supervise(self) -> int:
         """Returns when the command and all that it left in the background have ended."""
