@@ -45,6 +45,7 @@ def test_a_bad_option_raises_before_anything_is_sent(options, error):
         (lambda locks: locks.multi_lock("ab"), TypeError),
         (lambda locks: locks.multi_lock([]), ValueError),
         (lambda _: LockClient(redis.Redis()), TypeError),
+        (lambda _: LockClient(redis.asyncio.Sentinel([]).master_for("locks")), ValueError),
         (lambda _: LockClient(NOWHERE, watchdog=0), ValueError),
         (lambda _: LockClient(NOWHERE, replicas=-1), ValueError),
         (lambda _: LockClient(NOWHERE, replicas=True), TypeError),

@@ -7,7 +7,7 @@ import trustme
 from redis.credentials import CredentialProvider
 
 from leaselock import LockUnavailableError
-from tests.support.acl import add_user
+from tests.support.acl import add_user, refusals
 from tests.support.kinds import start_waiting, take_and_release
 from tests.support.servers import HOST, Server, free_port, require_binary
 from tests.support.waiting import eventually
@@ -120,7 +120,7 @@ async def test_the_documented_acl_rule_is_enough(
     second = await asyncio.wait_for(waiter, 2.5)
     assert await kind.rival(connect(url), name).force_release()
     await second.wait_lost()
-    assert not server.admin.acl_log()
+    assert not refusals(server)
 
 
 async def test_without_channel_rights_waiters_poll(kind, connect, server, name, caplog):

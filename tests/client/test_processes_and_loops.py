@@ -88,5 +88,4 @@ async def test_no_task_stays_behind(connect, standalone, name):
     locks = connect(standalone.url)
     await take_and_release(locks.lock(name))
     await locks.aclose()
-    await asyncio.sleep(0.05)
     assert asyncio.all_tasks() == {asyncio.current_task()}

@@ -86,3 +86,12 @@ async def test_an_outside_cancellation_beats_a_loss(kind, locks, name):
     task = asyncio.create_task(body())
     await asyncio.wait([task])
     assert task.cancelled()
+
+
+async def test_a_waiter_behind_a_cancelled_first_attempt_gets_in(kind, locks, name, no_safety_net):
+    lock = kind.rival(locks, name)
+    await take_and_release(lock)
+    first, second = (asyncio.create_task(take_and_release(lock)) for _ in range(2))
+    await asyncio.sleep(0)
+    first.cancel()
+    assert await asyncio.wait_for(second, 2.5)

@@ -172,3 +172,22 @@ async def test_entering_a_hold_keeps_an_explicit_owner(locks, name):
     lock = locks.lock(name, owner="job 7", wait=0)
     async with await lock.acquire(), lock:
         assert await lock.hold_count() == 2
+
+
+async def test_a_listener_hears_of_long_local_holds(locks, standalone, name):
+    async with standalone.client() as redis, redis.pubsub() as java:
+        await java.subscribe(f"redisson_lock__channel:{{{name}}}")
+        await java.get_message(timeout=5)
+        async with locks.lock(name):
+            waiter = await start_waiting(locks.lock(name), lambda lock: lock.acquire())
+            await eventually(lambda: standalone.admin.pubsub_numsub(*java.channels)[0][1] == 2)
+        await waiter
+        assert await java.get_message(timeout=5)
+
+
+async def test_leases_left_to_run_out_do_not_pile_up(locks, name):
+    first = await locks.lock(name).acquire(lease=0.1)
+    tenure = first._entries[0].tenure
+    second = await locks.lock(name, reentrant=False).acquire(lease=0.1)
+    await second.wait_lost()
+    assert second._entries[0].outer is not tenure

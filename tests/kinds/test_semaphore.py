@@ -69,3 +69,9 @@ async def test_names_that_would_share_permits_are_refused(locks, name):
         await take_and_release(locks.semaphore(first, 1))
         with pytest.raises(LockError, match="differs only by braces"):
             await locks.semaphore(second, 1).try_lock()
+
+
+async def test_bare_leases_can_serve_as_a_rate_limit(locks, name):
+    semaphore = locks.semaphore(name, 2, lease=0.3)
+    holds = [await semaphore.acquire() for _ in range(3)]
+    assert holds[0].lost

@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+import pytest
+
 from tests.support.servers import HOST
 
 
@@ -11,8 +13,19 @@ def documented_rule():
     return re.search(r"ACL SETUSER app on >PASSWORD(.*?)```", page, re.DOTALL)[1]
 
 
+def refusals(server):
+    return [row for row in server.admin.acl_log() if row["object"] != "client|setinfo"]
+
+
+def needs_redis_7(server):
+    if int(server.admin.info("server")["redis_version"].split(".")[0]) < 7:
+        pytest.skip("sharded pub/sub came with Redis 7")
+
+
 def add_user(server, password, rule=None):
     """Returns the user's URL."""
+    if rule is None:
+        needs_redis_7(server)
     rule = (rule or documented_rule()).split()
     server.admin.execute_command("ACL", "SETUSER", "app", "reset", "on", f">{password}", *rule)
     return f"redis://app:{password}@{HOST}:{server.port}"

@@ -4,7 +4,7 @@ import pytest
 from redis.crc import key_slot
 
 from leaselock import LockUnavailableError
-from tests.support.acl import add_user
+from tests.support.acl import add_user, needs_redis_7, refusals
 from tests.support.kinds import KINDS, assert_nothing_left, start_waiting, take_and_release
 from tests.support.servers import HOST
 from tests.support.topologies import Cluster
@@ -32,11 +32,12 @@ async def test_the_documented_acl_rule_is_enough(connect, group, name, no_safety
     async with connect(url).lock(name):
         waiter = await start_waiting(connect(url).lock(name))
     assert await asyncio.wait_for(waiter, 2.5)
-    assert not any(node.admin.acl_log() for node in group.servers)
+    assert not any(refusals(node) for node in group.servers)
 
 
 @pytest.mark.parametrize("verb", ["PUBLISH", "SPUBLISH"])
 async def test_both_families_of_message_wake_us(connect, cluster, name, verb, no_safety_net):
+    needs_redis_7(cluster.servers[0])
     admin, channel = cluster.master_of(name).admin, f"redisson_lock__channel:{{{name}}}"
     admin.hset(name, "java:1", 1)
     admin.expire(name, 100)
@@ -51,6 +52,7 @@ async def test_both_families_of_message_wake_us(connect, cluster, name, verb, no
 
 @pytest.mark.parametrize("verb", ["SUBSCRIBE", "SSUBSCRIBE"])
 async def test_we_wake_both_families_of_listener(connect, cluster, name, verb):
+    needs_redis_7(cluster.servers[0])
     node = cluster.master_of(name) if verb == "SSUBSCRIBE" else another_master(cluster, name)
     async with node.client(protocol=2) as client:
         listener = await client.connection_pool.get_connection()
@@ -79,6 +81,7 @@ async def test_a_plain_lock_works_while_its_slot_migrates(connect, group, name):
 async def test_a_waiter_is_woken_after_its_slot_has_moved(
     kind, connect, group, name, no_safety_net
 ):
+    needs_redis_7(group.servers[0])
     async with kind.make(connect(group.spec["url"]), name):
         waiter = await start_waiting(kind.rival(connect(group.spec["url"]), name))
         destination = another_master(group, name)

@@ -97,3 +97,11 @@ async def test_locks_work_where_wait_is_refused(connect, group, name):
 async def test_a_replica_is_refused_by_name(connect, group, name):
     with pytest.raises(LockUnavailableError, match="read-only replica"):
         await connect(group.servers[1].url, redis_timeout=0.5).lock(name).try_lock()
+
+
+async def test_an_unconfirmed_grant_does_not_make_the_lock_look_busy(connect, group, name):
+    lock = connect(group.master.url, redis_timeout=1).lock(name)
+    await take_and_release(lock)
+    stall(*group.servers[1:])
+    outcomes = await asyncio.gather(*(lock.try_lock() for _ in range(3)), return_exceptions=True)
+    assert {type(outcome) for outcome in outcomes} == {LockUnavailableError}

@@ -4,7 +4,8 @@ import pytest
 
 from leaselock import LockUnavailableError
 from tests.support.kinds import start_waiting, take_and_release
-from tests.support.topologies import SentinelGroup, replication
+from tests.support.proxy import FaultProxy
+from tests.support.topologies import SentinelGroup, replication, target
 
 
 @pytest.fixture
@@ -81,3 +82,11 @@ async def test_an_unknown_service_is_named(connect, sentinel, name):
     client = sentinel.client().connection_pool.sentinel_manager.master_for("nobody")
     with pytest.raises(LockUnavailableError, match="No such master"):
         await connect(client, redis_timeout=0.5).lock(name).try_lock()
+
+
+async def test_distant_sentinels_still_count(connect, sentinel, name):
+    near, *far = sentinel.spec["sentinels"]
+    async with FaultProxy(far[0]) as second, FaultProxy(far[1]) as third:
+        second.delay = third.delay = 0.08
+        locks = connect(target({"sentinels": [near, second.port, third.port]}), replicas=0)
+        assert await take_and_release(locks.lock(name))

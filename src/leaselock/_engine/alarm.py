@@ -28,10 +28,6 @@ class Alarm:
         self._skip_next = False
 
     @property
-    def is_set(self) -> bool:
-        return self._due is not None
-
-    @property
     def listening(self) -> bool:
         return self._subscription is not None
 

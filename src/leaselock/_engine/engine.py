@@ -23,6 +23,7 @@ from leaselock._kinds.kind import WAIT, Kind
 from leaselock._redis.call import Call
 from leaselock._redis.endpoint import Target
 from leaselock._redis.router import Replicas, Router
+from leaselock._redis.tasks import cancelled_tasks_ended
 
 LATE_GRANTS = 3
 """A grant can lapse before its task runs again. So many in a row are an error."""
@@ -135,10 +136,16 @@ class Engine:
         return b""
 
     def own_deadlock(self, entry: Entry, capacity: int) -> LockError | None:
-        holds = len(self.ledger.held.get(entry.slot, ()))
-        if entry.terms.owner is None and 0 < capacity <= holds:
+        held = self.ledger.held.get(entry.slot, ())
+        if entry.terms.owner is not None or not 0 < capacity <= len(held):
+            return None
+        # A bare lease may be meant to run out, as in a rate limit.
+        if capacity <= sum(other.lease is None or other.block is not None for other in held):
             return LockError(entry.name, f"this task already holds all {capacity} permits")
         return None
+
+    def is_unconfirmed_grant(self, owner_id: bytes) -> bool:
+        return self.identity.made(owner_id) and owner_id not in self._tenures
 
     def prompt_ticket(self, line: Line, ticket: bytes) -> None:
         """A free fair lock is waiting for this ticket. If it is ours, act on it.
@@ -257,6 +264,8 @@ class Engine:
             self._closing = False
             if self.closed:
                 self.router.close()
+        with anyio.CancelScope(shield=True):
+            await cancelled_tasks_ended()
 
     def close_if_done(self) -> None:
         """A release after closing opens a connection, which must not stay."""

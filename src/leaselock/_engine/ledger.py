@@ -41,6 +41,7 @@ class Ledger:
     def mark_lost(self, entry: Entry, reason: str) -> None:
         self.remove(entry)
         entry.lose(reason)
+        entry.outer = None  # or each lost lease would keep the one before it alive
         if (keeper := self._keeper(entry)) is not None:
             self._lost.setdefault(keeper, deque(maxlen=_LOSSES_KEPT)).append(entry)
 

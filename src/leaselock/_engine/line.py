@@ -31,6 +31,7 @@ class Line:
     __slots__ = (
         "_alarm",
         "_blocked",
+        "_has_sleepers",
         "_passing",
         "_patience",
         "_signed",
@@ -55,7 +56,7 @@ class Line:
         self._tenures = 0
         self._blocked = False
         """The last answer was a refusal."""
-        self._signed = self._passing = False
+        self._signed = self._passing = self._has_sleepers = False
         self._patience = _PATIENCE
         self._slice_start = 0.0
         self._alarm: Alarm | None = None
@@ -76,6 +77,7 @@ class Line:
             self.ask(waiter, PASS if urgent and not kind.counted else WAIT)
         else:
             waiter.start_clock()
+            self._has_sleepers = True
             self.alarm.keep_set()
 
     def ask(self, waiter: Waiter, manner: bytes) -> None:
@@ -121,6 +123,7 @@ class Line:
         waiter.finish(None)
         if not self.waiters:
             self.waiters.clear()  # frees its tables, which a long hold would keep
+            self._blocked = False
             if not exclusive and self._alarm is not None:
                 self._alarm.stop()  # or a reader's release would take this listener for Java
         elif exclusive:
@@ -153,6 +156,7 @@ class Line:
             self.dismiss(waiter, error)
         else:
             waiter.start_clock()
+            self._has_sleepers = True
             if waiter.again:
                 self.ask(waiter, PASS if self._passing else WAIT)
             elif waiter is self._head():
@@ -162,14 +166,16 @@ class Line:
 
     def _sleep(self, head: Waiter, ms: int) -> None:
         self._passing = False
-        channel = None if self.holder else self.kind.channel_for(head.ticket)
+        # Whoever is on the turn list must listen, or Java's subscription is counted as theirs.
+        channel = None if self.holder and self.kind.queued else self.kind.channel_for(head.ticket)
         self.alarm.set((ms + 1) / 1000, channel)
 
     def fail(self, waiter: Waiter, error: type[LockError], reason: str) -> None:
         """What stops one attempt would stop those queued behind it too."""
         self._signed |= waiter.manner is not TRY and waiter.in_doubt
         self.dismiss(waiter, error(self.name, reason))
-        if waiter.manner is not TRY:
+        if waiter.manner is not TRY and self._has_sleepers:
+            self._has_sleepers = False
             for other in tuple(self.waiters):
                 if not other.asking:
                     self.dismiss(other, error(self.name, reason))
@@ -193,7 +199,7 @@ class Line:
     def move_on(self) -> asyncio.Future[Any] | None:
         """After a waiter has left empty-handed."""
         if self.waiters:
-            if self.holder is None and (self.kind.queued or not self.alarm.is_set):
+            if self.holder is None:
                 self.alarm.set(0)
             else:
                 self.alarm.keep_set()

@@ -84,6 +84,13 @@ class Waiter(Call):
                 self._undo_grant()
         elif isinstance(value, bytes):
             self.line.fail(self, LockError, describe_clash(value))
+        elif (
+            not self.confirmed
+            and self.manner is TRY
+            and self.line.engine.is_unconfirmed_grant(value[1])
+        ):  # it is about to be undone, so the lock is not busy: the replicas are down
+            self.asking = True
+            self._try_again(None)
         else:
             self.line.refused(self, *value)
 

@@ -25,16 +25,16 @@ class ServerOrCluster(Topology):
         self._replicas: set[Address] = set()
         self._standalone: View | None = None
 
-    async def survey(self) -> View:
+    async def survey(self, *, thorough: bool) -> View:
         if self._standalone is not None:
             return self._standalone
         if self.clustered:
             await asyncio.sleep(_GOSSIP)
         try:
-            answers = await self._ask(self._masters or self._seeds)
+            answers = await self._ask(self._masters or self._seeds, thorough)
         except RedisFailure as failure:
             if self.clustered:
-                answers = await self._ask(self._replicas | self._seeds)
+                answers = await self._ask(self._replicas | self._seeds, thorough)
             elif failure.transient or len(self._seeds) > 1:
                 raise
             else:
@@ -44,9 +44,9 @@ class ServerOrCluster(Topology):
         self.clustered = True
         return self._agree(answers)
 
-    async def _ask(self, addresses: set[Address]) -> dict[Address, Any]:
+    async def _ask(self, addresses: set[Address], thorough: bool) -> dict[Address, Any]:
         questions = {at: self._link_to(at).ask(b"CLUSTER", b"SLOTS") for at in addresses}
-        return await canvass(questions, self._patience)
+        return await canvass(questions, self._patience, thorough=thorough)
 
     def _agree(self, answers: dict[Address, Any]) -> View:
         self._replicas = set()

@@ -9,6 +9,7 @@ from urllib.parse import quote, urlsplit
 from redis.asyncio import Redis, RedisCluster
 from redis.asyncio.connection import AbstractConnection, Connection, SSLConnection, parse_url
 from redis.asyncio.sentinel import SentinelConnectionPool
+from redis.exceptions import RedisError
 
 Address = tuple[str, int]
 
@@ -54,11 +55,10 @@ class Endpoint:
         settings.update(protocol=2, socket_timeout=timeout, socket_connect_timeout=timeout)
         return self.connection_class(**settings)
 
-    def describe(self, error: BaseException) -> str:
-        """The error's text, without the password that a server may echo."""
-        text = str(error).partition(", with args beginning")[0] or type(error).__name__
-        password = self.settings.get("password")
-        return text.replace(password, "***") if password and isinstance(password, str) else text
+    @staticmethod
+    def describe(error: BaseException) -> str:
+        """The error's text, without the password that a server with no AUTH command echoes."""
+        return str(error).partition(", with args beginning")[0] or type(error).__name__
 
 
 @dataclass(frozen=True)
@@ -103,6 +103,8 @@ def _from_sentinel(pool: SentinelConnectionPool) -> Target:
     # Sentinel's own connection classes choose their address; ours go where the router says.
     plain = SSLConnection if issubclass(pool.connection_class, SSLConnection) else Connection
     manager = pool.sentinel_manager
+    if not manager.sentinels:
+        raise ValueError("the Sentinel client lists no sentinels")
     forced_host = getattr(manager, "_force_master_ip", None)
     return Target(
         [Endpoint(plain, dict(pool.connection_kwargs))],
@@ -132,6 +134,6 @@ def _from_url(url: str) -> Endpoint:
     endpoint = Endpoint(settings.get("connection_class", Connection), settings)
     try:
         endpoint.new_connection(timeout=1)
-    except TypeError:
-        raise ValueError("the Redis URL has an option that redis-py does not know") from None
+    except (TypeError, RedisError):
+        raise ValueError("the Redis URL has an option that redis-py does not accept") from None
     return endpoint

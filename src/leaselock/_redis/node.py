@@ -12,11 +12,13 @@ from leaselock._redis.confirming_link import ConfirmingLink
 from leaselock._redis.endpoint import Endpoint
 from leaselock._redis.link import Link
 from leaselock._redis.subscriber import Subscriber
+from leaselock._redis.tasks import spawn
 
 if TYPE_CHECKING:
     from leaselock._redis.router import Router
 
 _CENSUS_INTERVAL = 1.0
+_REPLICA_TIMEOUT = 60.0  # when Redis itself, by default, drops a silent replica
 _REMEMBERED_RELEASES = 2048
 
 
@@ -36,7 +38,7 @@ class Node:
         self._can_wait = router.replicas != 0
         self._unfit: str | None = self.link.trouble
         self._census: asyncio.Task[None] | None = None
-        self._census_due = 0.0
+        self._census_due = self._counted_at = 0.0
         self._connections = 0
         self._releases: deque[tuple[float, bytes, Command]] = deque(maxlen=_REMEMBERED_RELEASES)
 
@@ -87,7 +89,7 @@ class Node:
             if self.replicas < demanded:
                 return f"replicas={demanded}, but {self.endpoint} has {self.replicas}"
         topology = self._router.topology
-        if topology.unreachable and self._can_wait and self.replicas:
+        if topology.unreachable and self._can_wait and self.reports_replicas and self.replicas:
             return None  # all replicas must confirm, which shows that none was promoted
         return topology.objection()
 
@@ -200,7 +202,7 @@ class Node:
     def _start_census(self) -> None:
         if self._census is None or self._census.done():
             self._census_due = monotonic() + _CENSUS_INTERVAL
-            self._census = asyncio.create_task(self._take_census(), name="leaselock-census")
+            self._census = spawn("census", self._take_census())
 
     async def _take_census(self) -> None:
         """Count the replicas. It is also the heartbeat that finds a dead idle connection."""
@@ -216,6 +218,8 @@ class Node:
             if isinstance(report, bytes):
                 self.link.drop("it is a read-only replica")  # its name may lead elsewhere by now
             return
+        if self.replicas and self._can_wait:
+            self._confirming_link().ask(b"PING")  # opens it ahead of need, and is its heartbeat
         while self._releases and self._releases[0][0] < monotonic() - 2 * _CENSUS_INTERVAL:
             self._releases.popleft()
         if was_unfit:
@@ -236,8 +240,10 @@ class Node:
             wanted = demanded if isinstance(demanded, int) else 1
             count = await self._confirming_link().ask(b"WAIT", wanted, 20)
             if isinstance(count, int):
-                # A low count can't tell a stalled replica from a missing one.
-                self._count_replicas(max(min(count, wanted), self.replicas))
+                # A low count can't tell a stalled replica from a missing one, until it has lasted.
+                if count >= self.replicas or monotonic() > self._counted_at + _REPLICA_TIMEOUT:
+                    self._counted_at = monotonic()
+                    self._count_replicas(min(count, wanted))
             else:
                 self.cannot_wait(str(count))
         pong = await self.link.ask(b"PING")

@@ -1,7 +1,6 @@
 """A connection that reopens itself, gathers writes and notices silence."""
 
 import asyncio
-import contextvars
 import random
 from abc import ABC, abstractmethod
 from collections import deque
@@ -11,6 +10,7 @@ from typing import Any, Generic, TypeVar
 from redis.exceptions import AuthenticationError, ResponseError
 
 from leaselock._redis.endpoint import Endpoint
+from leaselock._redis.tasks import spawn
 from leaselock._redis.wire import Wire, open_wire
 
 T = TypeVar("T")
@@ -39,7 +39,7 @@ class Pipe(ABC, Generic[T]):
         self._backoff = 0.0
         self._opened_at = 0.0
         self._closed = False
-        self._connecting = self._start_connecting()
+        self._connecting = spawn("connect", self._connect())
 
     @abstractmethod
     def _on_open(self) -> None: ...
@@ -78,7 +78,7 @@ class Pipe(ABC, Generic[T]):
     def tick(self, elapsed: float) -> None:
         if self.wire is None:
             if self._connecting.done():  # cancelled from outside
-                self._connecting = self._start_connecting()
+                self._connecting = spawn("connect", self._connect())
         elif self.pending:
             self._silence += elapsed
             if self._silence > self._patience:
@@ -94,7 +94,7 @@ class Pipe(ABC, Generic[T]):
         if not self._closed:
             if monotonic() - self._opened_at > 1:
                 self._backoff = 0.0
-            self._connecting = self._start_connecting()
+            self._connecting = spawn("connect", self._connect())
         unanswered, self.pending = self.pending, deque()
         self._unsent.clear()
         self._on_down(unanswered, fatal=fatal)
@@ -104,12 +104,6 @@ class Pipe(ABC, Generic[T]):
         self._connecting.cancel()
         self.flush()
         self.drop("the connection is no longer needed")
-
-    def _start_connecting(self) -> asyncio.Task[None]:
-        # An empty context, so that the connection does not keep some request's variables alive.
-        return self._loop.create_task(
-            self._connect(), name="leaselock-connect", context=contextvars.Context()
-        )
 
     async def _connect(self) -> None:
         while not self._closed:
@@ -121,6 +115,7 @@ class Pipe(ABC, Generic[T]):
                     wire = await open_wire(self.endpoint, self._patience, self._receive, self.drop)
             except Exception as error:  # a credential provider may raise anything
                 fatal = isinstance(error, AuthenticationError | ResponseError)
+                fatal &= "is busy" not in str(error)
                 if fatal:
                     self._backoff = _LOGIN_BACKOFF
                 verb = "log in to" if fatal else "reach"

@@ -18,6 +18,7 @@ from leaselock._redis.script import without_spare_keys
 from leaselock._redis.sentinel import Sentinels
 from leaselock._redis.slots import SLOT_COUNT, slot_of
 from leaselock._redis.subscriber import Subscriber, Subscription
+from leaselock._redis.tasks import spawn
 from leaselock._redis.topology import Topology, View
 
 logger = logging.getLogger("leaselock")
@@ -55,6 +56,8 @@ class Router:
         self._on_reconnect = on_reconnect
         self._loop = asyncio.get_running_loop()
         self._nodes: dict[Address, Node] = {}
+        self._importing: dict[Address, float] = {}
+        """Nodes that ASK led to, which may own no slot yet, and until when to keep them."""
         self._slots: list[Node | None] = []
         self._sole: Node | None = None
         self._view: View | None = None
@@ -160,6 +163,8 @@ class Router:
         if code == "MOVED":
             self._slots[int(slot)], self._sole, self._view = node, None, None
             self.survey_soon()
+        else:
+            self._importing[node.endpoint.address] = self._clock + self._timeout
         if call.deadline <= self._clock:
             call.fail(RedisFailure(trouble))
         else:
@@ -214,16 +219,14 @@ class Router:
     def survey_soon(self) -> None:
         self._survey_wanted = True
         if self._ticker is not None and (self._surveying is None or self._surveying.done()):
-            self._surveying = self._loop.create_task(
-                self._survey(), name="leaselock-survey", context=contextvars.Context()
-            )
+            self._surveying = spawn("survey", self._survey())
 
     async def _survey(self) -> None:
         while True:
             self._survey_wanted = False
             started = monotonic()
             try:
-                view = await self.topology.survey()
+                view = await self.topology.survey(thorough=self._in_doubt())
             except RedisFailure as failure:
                 self._trouble = str(failure)
             else:
@@ -246,7 +249,7 @@ class Router:
         for address in view.confirmed:
             self._nodes[address].vouch(surveyed_at)
         self.channels.place_all()
-        for address in self._nodes.keys() - masters:
+        for address in self._nodes.keys() - masters - self._importing.keys():
             for release in self._nodes.pop(address).close():
                 self.submit(release)
             self._on_reconnect()
@@ -290,6 +293,12 @@ class Router:
         for node in tuple(self._nodes.values()):
             node.tick(elapsed, self._clock)
         self._fail_parked(lambda call: call.withdrawn or call.deadline <= self._clock)
-        if self._parked or any(node.doubted_at for node in self._nodes.values()):
+        for address in [at for at, until in self._importing.items() if until <= self._clock]:
+            del self._importing[address]
+            self.survey_soon()
+        if self._parked or self._in_doubt():
             self.retry()
             self.survey_soon()
+
+    def _in_doubt(self) -> bool:
+        return any(node.doubted_at for node in self._nodes.values())

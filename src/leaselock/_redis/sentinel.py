@@ -39,11 +39,18 @@ class Sentinels(Topology):
             self._pipes.append(subscriber := Subscriber(endpoint, patience))
             for channel in _ANNOUNCEMENTS:
                 subscription = Subscription(channel, sharded=False)
-                subscription.listeners.append(lambda message: survey_soon())
+                subscription.listeners.append(self._hear)
                 subscriber.add(subscription)
         self._epoch = -1
-        self._vouched_at = float("-inf")
+        self._unsettled = False
+        self._announced_at = self._vouched_at = float("-inf")
         self._objection = "Sentinel has not named the master"
+
+    def _hear(self, announcement: bytes | None) -> None:
+        if announcement is not None and self._target.service.encode() in announcement.split():
+            self._unsettled, self._vouched_at = True, float("-inf")
+            self._announced_at = monotonic()
+        self._survey_soon()
 
     def objection(self) -> str | None:
         age = monotonic() - self._vouched_at
@@ -51,13 +58,14 @@ class Sentinels(Topology):
             self._survey_soon()
         return self._objection if age > _WORD_LASTS else None
 
-    async def survey(self) -> View:
+    async def survey(self, *, thorough: bool) -> View:
         started = monotonic()
         questions = {
             link.endpoint.address: asyncio.ensure_future(self._ask(link)) for link in self._links
         }
         try:
-            opinions: list[_Opinion] = [*(await canvass(questions, self._patience)).values()]
+            # Only the Sentinel that leads a failover knows of it, and it may be the furthest.
+            answers = await canvass(questions, self._patience, thorough=thorough or self._unsettled)
         except RedisFailure as failure:
             self.unreachable = self._epoch >= 0
             self._objection = f"no Sentinel confirms the master: {failure}"
@@ -65,6 +73,7 @@ class Sentinels(Topology):
         finally:
             for question in questions.values():
                 question.cancel()
+        opinions: list[_Opinion] = list(answers.values())
         newest = max(opinions)
         # A minority may be cut off together with us and an old master.
         majority = 2 * len(opinions) > len(self._links)
@@ -72,11 +81,12 @@ class Sentinels(Topology):
         if newest.epoch < self._epoch and not majority:
             raise RedisFailure("only a Sentinel that missed the last failover answers")
         self._epoch = newest.epoch
-        settled = not any(
+        settled = started > self._announced_at and not any(
             opinion.promoting or opinion.master != newest.master
             for opinion in opinions
             if opinion.epoch == newest.epoch
         )
+        self._unsettled = not settled
         self._objection = "most Sentinels are not answering"
         if not settled:
             self._vouched_at, self._objection = float("-inf"), "Sentinel is failing over"

@@ -14,6 +14,7 @@ Listener = Callable[[bytes | None], None]
 """Gets each message, and `None` whenever messages may have been missed."""
 
 _PING_INTERVAL = 1.0
+_PINGS_BEFORE_ASKING_AGAIN = 10
 
 
 class Subscription:
@@ -42,6 +43,7 @@ class Subscriber(Pipe[tuple[bytes, Subscription | None]]):
         self._subscriptions: dict[bytes, Subscription] = {}
         self._on_forbidden = on_forbidden
         self._on_moved = on_moved
+        self._pings = 0
         self._quiet = 0.0
 
     def add(self, subscription: Subscription) -> None:
@@ -60,6 +62,9 @@ class Subscriber(Pipe[tuple[bytes, Subscription | None]]):
         if self._quiet >= _PING_INTERVAL and self.wire is not None and not self.pending:
             self._quiet = 0.0
             self._write(pack((b"PING",)), (b"ping", None))
+            self._pings += 1
+            if self._pings % _PINGS_BEFORE_ASKING_AGAIN == 0:  # an ACL may have been mended
+                self._on_open()
 
     def _send(self, verb: bytes, subscription: Subscription) -> None:
         if self.wire is not None:
@@ -69,7 +74,8 @@ class Subscriber(Pipe[tuple[bytes, Subscription | None]]):
 
     def _on_open(self) -> None:
         for subscription in self._subscriptions.values():
-            self._send(b"subscribe", subscription)
+            if not subscription.live:
+                self._send(b"subscribe", subscription)
 
     def _on_down(self, unanswered: deque[Any], *, fatal: bool) -> None:
         for subscription in self._subscriptions.values():

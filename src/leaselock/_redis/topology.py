@@ -28,8 +28,8 @@ class Topology:
     unreachable = False
     """The last survey found too few to vouch for the master."""
 
-    async def survey(self) -> View:
-        """Raises `RedisFailure` if nobody could say."""
+    async def survey(self, *, thorough: bool) -> View:
+        """Raises `RedisFailure` if nobody could say. A `thorough` one waits for every witness."""
         raise NotImplementedError
 
     def objection(self) -> str | None:
@@ -44,10 +44,10 @@ class Topology:
 
 
 async def canvass(
-    questions: Mapping[Address, asyncio.Future[Any]], patience: float
+    questions: Mapping[Address, asyncio.Future[Any]], patience: float, *, thorough: bool
 ) -> dict[Address, Any]:
-    """The answers that come soon after the first, so that a silent server delays nobody."""
-    waiting = set(questions.values())
+    """The answers of a majority and those soon after, so that a silent server delays nobody."""
+    waiting, answered = set(questions.values()), 0
     failure = RedisFailure(
         "no answer from " + ", ".join(f"{host}:{port}" for host, port in questions)
     )
@@ -61,7 +61,9 @@ async def canvass(
             if isinstance(question.result(), RedisFailure):
                 failure = question.result()
             else:
-                patience = _GRACE
+                answered += 1
+        if 2 * answered > len(questions) and not thorough:
+            patience = _GRACE
     answers = {
         asked: question.result()
         for asked, question in questions.items()
