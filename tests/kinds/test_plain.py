@@ -175,11 +175,14 @@ async def test_entering_a_hold_keeps_an_explicit_owner(locks, name):
 
 
 async def test_a_listener_hears_of_long_local_holds(locks, standalone, name):
+    async def keep(lock):
+        return await lock.acquire()
+
     async with standalone.client() as redis, redis.pubsub() as java:
         await java.subscribe(f"redisson_lock__channel:{{{name}}}")
         await java.get_message(timeout=5)
         async with locks.lock(name):
-            waiter = await start_waiting(locks.lock(name), lambda lock: lock.acquire())
+            waiter = await start_waiting(locks.lock(name), keep)
             await eventually(lambda: standalone.admin.pubsub_numsub(*java.channels)[0][1] == 2)
         await waiter
         assert await java.get_message(timeout=5)

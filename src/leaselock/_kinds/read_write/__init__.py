@@ -30,12 +30,12 @@ class _Side(Kind):
         return EVALSHA, _ACQUIRE, b"3", *self.keys, *arguments
 
     def update(self, owner: bytes, count: int, ttl: int, shorten: bool) -> Command:
-        marker = b"%b:%b:rwlock_timeout:1" % (self.tag, owner)
+        marker = self._marker(owner)
         return EVALSHA, _UPDATE, b"2", self.name, marker, owner, count, ttl, int(shorten), self.tag
 
     def release(self, owner: bytes, *manner: bytes | int) -> Command:
         arguments = owner, self.channel, self.cluster, self.tag, *manner
-        return EVALSHA, _RELEASE, b"3", *self.keys, *arguments
+        return EVALSHA, _RELEASE, b"3", *self.keys[:2], self._marker(owner), *arguments
 
     def leave(self, waiter: bytes) -> Command:
         return EVALSHA, LEAVE, 3, *self.keys, waiter, self.channel, self.cluster
@@ -45,6 +45,9 @@ class _Side(Kind):
 
     def force(self, *only: bytes) -> Command:
         return EVALSHA, _FORCE, 1, self.name, self.channel, self.cluster, self.tag, self.mode, *only
+
+    def _marker(self, owner: bytes) -> bytes:
+        return b"%b:%b:rwlock_timeout:1" % (self.tag, owner)
 
 
 class Read(_Side):

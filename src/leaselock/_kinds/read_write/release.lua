@@ -1,10 +1,10 @@
-local name, turns = KEYS[1], KEYS[2]
+local name, turns, own_marker = KEYS[1], KEYS[2], KEYS[3]
 local owner, channel, cluster, tag = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
 local manner, listener, held = ARGV[5], ARGV[6], ARGV[7]
 -- include read_write/shares.lua
 
 if redis.call('HDEL', name, owner) == 0 then return 0 end
-redis.call('DEL', marker_of(owner, 1))
+redis.call('DEL', own_marker)
 local found = 'free'
 if redis.call('HLEN', name) == 1 then redis.call('HDEL', name, 'mode') else found = sweep(false) end
 if found == 'data' then return found end
