@@ -7,7 +7,7 @@ from functools import partial
 import uvloop
 from redis.asyncio import Redis, RedisCluster
 
-from benchmarks import contenders, contention, endpoints, java, scale, throughput
+from benchmarks import contenders, contention, endpoints, java, scale, signals, throughput
 from benchmarks.contenders import OURS, PYTHON
 from benchmarks.processes import delayed
 from tests.support.topologies import Cluster, Replicated
@@ -178,3 +178,8 @@ def waiters(report):
 def memory(report):
     title = "5,000,000 cycles on distinct names, after the first tenth"
     report.state(title, partial(scale.memory, report.server))
+
+
+@workload
+def news(report):
+    report.state(f"Worst of {signals.TRIES} delays before we know, ms", signals.delays)

@@ -176,4 +176,4 @@ async def test_a_bare_hold_outlasts_closing_until_released(kind, locks, others, 
     with pytest.raises(LockLostError, match="closed"):
         await hold.release()
     assert await kind.rival(others, name).try_lock()
-    await eventually(lambda: not locks._host._engine.router._nodes)
+    await eventually(lambda: not locks._host._engine.router.atlas.nodes)

@@ -18,7 +18,7 @@ async def clean_up(engine: "Engine", calls: list[Call]) -> None:
     # A coroutine that the garbage collector is closing has no task, and can't wait.
     if all(call.finished for call in calls) or asyncio.current_task(engine.loop) is None:
         return
-    with anyio.move_on_after(min(engine.timeout, _LIMIT), shield=True):
+    with anyio.move_on_after(min(engine.router.timeout, _LIMIT), shield=True):
         for call in calls:
             if not call.finished:
                 await call.renewed_future()

@@ -61,7 +61,6 @@ class Engine:
         self.lifetime: AsyncGenerator[None, None] | None = None
         """Closing it closes the engine. The host makes it."""
         self._closing = False
-        self.timeout = settings.redis_timeout
         self._tenures: dict[bytes, Tenure] = {}
         self._waiter_ids: dict[type[Kind], bytes] = {}
 
@@ -257,7 +256,7 @@ class Engine:
             return any(block.open and not block.task.done() for block in blocks) or self.router.busy
 
         try:
-            with anyio.move_on_after(self.timeout, shield=True):
+            with anyio.move_on_after(self.router.timeout, shield=True):
                 while unfinished():  # noqa: ASYNC110
                     await asyncio.sleep(0.002)
         finally:

@@ -9,22 +9,13 @@ from leaselock._engine.alarm import Alarm
 from leaselock._engine.entry import Entry
 from leaselock._engine.release import Leave, Release
 from leaselock._engine.tenure import KEY_GONE, Tenure
+from leaselock._engine.turns import PATIENCE, SLICE, opening_due, patience_after_a_missed_turn
 from leaselock._engine.waiter import Waiter
 from leaselock._errors import LockError
-from leaselock._kinds.kind import NO_OPENING, OPENING, PASS, TRY, WAIT, WIDE_OPENING, Kind
+from leaselock._kinds.kind import NO_OPENING, PASS, TRY, WAIT, Kind
 
 if TYPE_CHECKING:
     from leaselock._engine.engine import Engine
-
-# How long a lock may pass from task to task here before other processes get a turn.
-_SLICE = 0.005
-# A slice or hold that crosses a multiple of these ends with an opening for Java, if it listens.
-# The rare wide one is for a client that is further from Redis than we are.
-_OPENING_EVERY = 0.05
-_WIDE_OPENING_EVERY = 1.0
-# How long a freed lock is kept for this process. It doubles after each missed turn.
-_PATIENCE = 0.02
-_LONGEST_PATIENCE = 1.0
 
 
 class Line:
@@ -57,7 +48,7 @@ class Line:
         self._blocked = False
         """The last answer was a refusal."""
         self._signed = self._passing = self._has_sleepers = False
-        self._patience = _PATIENCE
+        self._patience = PATIENCE
         self._slice_start = 0.0
         self._alarm: Alarm | None = None
 
@@ -85,7 +76,7 @@ class Line:
             waiter.again = True
             return
         waiter.asking, waiter.again = True, False
-        patience = min(self._patience * 2, _LONGEST_PATIENCE) if self._signed else _PATIENCE
+        patience = patience_after_a_missed_turn(self._patience) if self._signed else PATIENCE
         waiter.prepare(manner, patience)
         self.engine.router.submit(waiter)
 
@@ -240,16 +231,17 @@ class Line:
         start = self._slice_start if kind.exclusive else tenure.granted
         passing = (
             successor is not None
-            and now - start < _SLICE
+            and now - start < SLICE
             and kind.exclusive
             and not (kind.queued or successor.asking)
         )
         if passing:
             command = kind.release(tenure.id, PASS)
-        elif self._alarm is None and start // _OPENING_EVERY == now // _OPENING_EVERY:
+        elif (opening := opening_due(start, now)) is NO_OPENING and self._alarm is None:
             command = kind.release(tenure.id)
         else:
-            command = kind.release(tenure.id, *self._opening(start, now))
+            listener = self.id if self._alarm is not None and self._alarm.listening else b""
+            command = kind.release(tenure.id, opening, listener, int((now - start) * 1000))
         release = Release(self, command, tenure.reach, entry)
         engine.router.submit(release, successor is not None)
         if successor is not None:
@@ -258,13 +250,6 @@ class Line:
         elif was_live:
             self._retire_if_idle()
         return release
-
-    def _opening(self, start: float, now: float) -> tuple[bytes, bytes, int]:
-        manner = NO_OPENING if start // _OPENING_EVERY == now // _OPENING_EVERY else OPENING
-        if start // _WIDE_OPENING_EVERY != now // _WIDE_OPENING_EVERY:
-            manner = WIDE_OPENING
-        listening = self._alarm is not None and self._alarm.listening
-        return manner, self.id if listening else b"", int((now - start) * 1000)
 
     def undo(self, owner_id: bytes, expiry: float) -> asyncio.Future[Any]:
         """Release a grant that nobody will use."""

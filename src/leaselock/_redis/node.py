@@ -47,7 +47,10 @@ class Node:
         if self._subscriber is None:
             router = self._router
             self._subscriber = Subscriber(
-                self.endpoint, router.patience, router.channels_forbidden, router.channel_moved
+                self.endpoint,
+                router.patience,
+                router.channels_forbidden,
+                router.atlas.channel_moved,
             )
         return self._subscriber
 
@@ -88,7 +91,7 @@ class Node:
                 return f"replicas={demanded} needs WAIT, which {self.endpoint} refuses"
             if self.replicas < demanded:
                 return f"replicas={demanded}, but {self.endpoint} has {self.replicas}"
-        topology = self._router.topology
+        topology = self._router.atlas.topology
         if topology.unreachable and self._can_wait and self.reports_replicas and self.replicas:
             return None  # all replicas must confirm, which shows that none was promoted
         return topology.objection()
@@ -96,7 +99,7 @@ class Node:
     def confirmations_needed(self, call: Call) -> int:
         if not self._can_wait or call.role is Role.QUERY:
             return 0
-        if self._router.topology.unreachable:
+        if self._router.atlas.topology.unreachable:
             return self.replicas
         demanded = self._router.replicas
         if isinstance(demanded, int) and call.role is Role.GRANT:
@@ -188,14 +191,14 @@ class Node:
             self.link.usable
             and not (self._unfit or self.replicas or self.doubted_at)
             and self._router.replicas in ("auto", 0)
-            and not self._router.topology.must_vouch
+            and not self._router.atlas.topology.must_vouch
         )
 
     def _count_replicas(self, count: int) -> None:
         if count != self.replicas:
             if count < self.replicas and self._router.replicas != 0:
                 self.doubted_at = monotonic()
-                self._router.survey_soon()
+                self._router.atlas.survey_soon()
             self.replicas = count
             self._update_direct()
 

@@ -43,7 +43,7 @@ class Deployment:
 
     async def masters(self) -> list[Master]:
         await self.call(b"", b"PING")
-        return [Master(str(node.endpoint), node.link.ask) for node in self._router.masters]
+        return [Master(str(node.endpoint), node.link.ask) for node in self._router.atlas.masters]
 
     async def identify(self, keys: list[bytes]) -> list[str | RedisFailure]:
         """What each key holds, as in `LockInfo.kind`, or words for anything else."""

@@ -13,16 +13,20 @@ LEAVE = script("shared/leave.lua", essential_keys=1).sha
 
 
 class Plain(Kind):
-    __slots__ = ("tag", "turns")
+    __slots__ = ("turns",)
 
     label = "lock"
 
     def __init__(self, name: bytes, clustered: bool) -> None:
         self.name = name
         self.cluster = b"1" if clustered else b"0"
-        self.tag = tag = tagged(name, clustered)
+        tag = tagged(name, clustered)
         self.turns = b"leaselock_turns:" + tag
         self.channel = b"redisson_lock__channel:" + tag
+
+    @property
+    def tag(self) -> bytes:
+        return self.turns.removeprefix(b"leaselock_turns:")
 
     @property
     def queue(self) -> bytes:
