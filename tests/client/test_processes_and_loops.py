@@ -6,7 +6,7 @@ import sys
 import pytest
 import uvloop
 
-from leaselock import LockClient, LockError
+from leaselock import LockClient, LockError, LockUnavailableError
 from tests.support.kinds import start_waiting, take_and_release
 
 
@@ -89,3 +89,12 @@ async def test_no_task_stays_behind(connect, standalone, name):
     await take_and_release(locks.lock(name))
     await locks.aclose()
     assert asyncio.all_tasks() == {asyncio.current_task()}
+
+
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="eager tasks came with Python 3.12")
+async def test_eager_tasks(connect, standalone, name):
+    asyncio.get_running_loop().set_task_factory(asyncio.eager_task_factory)
+    lock = connect(standalone.url).lock(name)
+    assert all(await asyncio.gather(*(take_and_release(lock) for _ in range(5))))
+    with pytest.raises(LockUnavailableError, match="can't reach"):
+        await connect("unix:///nonexistent.sock", redis_timeout=0.2).lock(name).try_lock()

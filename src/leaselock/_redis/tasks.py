@@ -9,8 +9,9 @@ _PREFIX = "leaselock-"
 
 
 def spawn(name: str, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-    # An empty context, so that a connection does not keep some request's variables alive.
-    return asyncio.create_task(work, name=_PREFIX + name, context=contextvars.Context())
+    # Not through the loop's task factory, since an eager one would run it inside our caller. An
+    # empty context, so that a connection does not keep some request's variables alive.
+    return asyncio.Task(work, name=_PREFIX + name, context=contextvars.Context())
 
 
 async def cancelled_tasks_ended() -> None:
