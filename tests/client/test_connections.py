@@ -49,10 +49,11 @@ async def test_tls_with_a_client_certificate(connect, tmp_path, name, no_safety_
     files = f"tls-cert-file {own}", f"tls-key-file {own}", f"tls-ca-cert-file {ca}"
     with Server(f"tls-port {port}", *files):
         url = f"rediss://{HOST}:{port}?ssl_ca_certs={ca}"
+        identity = {"ssl_certfile": str(own), "ssl_keyfile": str(own)}  # redis-py 6 needs both
         client = redis.asyncio.Redis(
-            host=HOST, port=port, ssl=True, ssl_ca_certs=str(ca), ssl_certfile=str(own)
+            host=HOST, port=port, ssl=True, ssl_ca_certs=str(ca), **identity
         )
-        async with connect(f"{url}&ssl_certfile={own}").lock(name):
+        async with connect(f"{url}&ssl_certfile={own}&ssl_keyfile={own}").lock(name):
             waiter = await start_waiting(connect(client).lock(name))
         assert await waiter
         with pytest.raises(LockUnavailableError, match="certificate"):
