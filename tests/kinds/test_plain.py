@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 
 import pytest
 
@@ -159,6 +160,25 @@ async def test_a_body_busy_with_redis_is_interrupted(locks, standalone, name):
             with pytest.raises(LockLostError):
                 await body()
             assert asyncio.current_task().cancelling() == 0
+
+
+async def test_a_timeout_in_the_body_does_not_take_the_interruption(locks, name):
+    async def body():
+        async with locks.lock(name, lease=0.05) as hold:
+            while not hold.lost:  # the loop is blocked, so the interruption meets `wait_for`
+                pass
+            await asyncio.wait_for(done_at_once(), 10)
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(0):  # as redis-py 6 looks for unread data
+                    await asyncio.Event().wait()
+            pytest.fail("the body ran on without its lock")
+
+    async def done_at_once():
+        pass
+
+    with pytest.raises(LockLostError):
+        await body()
+    assert asyncio.current_task().cancelling() == 0
 
 
 async def test_an_inner_max_hold_ends_with_its_hold(locks, name):

@@ -17,6 +17,7 @@ class Block:
     __slots__ = (
         "_cancelled_for",
         "_cancelling",
+        "_cancels",
         "_engine",
         "_entries",
         "open",
@@ -27,6 +28,7 @@ class Block:
         self.task = task
         self.open = True
         self._cancelled_for: Entry | None = None
+        self._cancels = 0
         self._engine = engine
         self._entries = entries
         self._cancelling = task.cancelling()
@@ -35,29 +37,35 @@ class Block:
 
     def interrupt(self, lost: Entry) -> None:
         """Cancel the body once, as `asyncio.timeout` does. Never call it from the body's task."""
-        wanted = self.open and lost.terms.interrupt and self._cancelled_for is None
-        if wanted and self.task.cancel(str(LockLostError(lost.name, lost.loss or ""))):
+        if self.open and lost.terms.interrupt and self._cancelled_for is None:
+            self._cancel(lost)
+
+    def _cancel(self, lost: Entry) -> None:
+        if self.task.cancel(str(LockLostError(lost.name, lost.loss or ""))):
             self._cancelled_for = lost
+            self._cancels += 1
             if sys.version_info < (3, 12) and (inner := _awaited_by_wait_for(self.task)):
                 self._engine.loop.call_soon(self._repeat_if_swallowed, inner, lost)
 
     def _repeat_if_swallowed(self, inner: asyncio.Future[Any], lost: Entry) -> None:
         """Python 3.11's `wait_for` drops a cancellation if what it awaits has just finished.
 
-        redis-py 8 sends every command through it, so a body that uses Redis would often run on.
+        redis-py can send every command through it, so a body that uses Redis would often run on.
+        The dropped one stays counted, or a timeout entered since would take the next as its own.
         """
         if self.open and inner.done() and not inner.cancelled():
-            self.task.uncancel()
-            self._cancelled_for = None
-            self.interrupt(lost)
+            self._cancel(lost)
 
     def leave(self, error: BaseException | None) -> Coroutine[Any, Any, None]:
         self.open = False
         for entry in self._entries:
             entry.block = None
         lost = self._cancelled_for
-        if lost is not None and self.task.uncancel() > self._cancelling:
-            lost = None  # somebody else has cancelled the task too
+        if lost is not None:
+            for _ in range(self._cancels):
+                self.task.uncancel()
+            if self.task.cancelling() > self._cancelling:
+                lost = None  # somebody else has cancelled the task too
         if error is None:
             return self._engine.release_all(self._entries)
         return self._leave_after(error, lost)
