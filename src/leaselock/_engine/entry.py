@@ -5,7 +5,7 @@ import weakref
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
-from leaselock._engine.terms import Terms
+from leaselock._engine.terms import INFINITY, Terms
 
 if TYPE_CHECKING:
     from leaselock._engine.block import Block
@@ -73,7 +73,8 @@ class Entry:
     def start(self, now: float) -> None:
         self.started = now
         self.ends = 0.0 if self.lease is None else now + self.lease
-        self.cap = now + self.terms.max_hold
+        max_hold = self.terms.max_hold
+        self.cap = INFINITY if max_hold is INFINITY else now + max_hold  # spares each hold a float
 
     @property
     def task(self) -> asyncio.Task[Any] | None:

@@ -18,7 +18,10 @@ class Ledger:
         self._lost: weakref.WeakKeyDictionary[object, deque[Entry]] = weakref.WeakKeyDictionary()
 
     def add(self, entry: Entry) -> None:
-        self.held.setdefault(entry.slot, []).append(entry)
+        if entries := self.held.get(entry.slot):
+            entries.append(entry)
+        else:
+            self.held[entry.slot] = [entry]
 
     def remove(self, entry: Entry) -> None:
         if entry.loss is not None:
