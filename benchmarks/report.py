@@ -17,7 +17,8 @@ class Report:
         figures = {label: [] for label in measurements}
         labels = list(measurements)
         for turn in range(self.rounds):
-            for label in labels[turn:] + labels[:turn]:
+            first = turn % len(labels)
+            for label in labels[first:] + labels[:first]:
                 self.server.admin.flushall()
                 figures[label].append(measurements[label]())
         return figures
