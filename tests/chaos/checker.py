@@ -176,8 +176,10 @@ class Checker:
                 behind = queue[position + 1 :]
                 newcomers = [h for h in holds[witness : places[waiter.id]] if h.asked > moment]
                 self.verdict.fair_pairs += len(behind)
+                # Its place ends with its wait, though a last try that is resent can still win.
+                place_ends = inf if waiter.wait is None else waiter.asked + waiter.wait
                 for other in behind + newcomers:
-                    if other.got < waiter.got:
+                    if other.got < min(waiter.got, place_ends):
                         self._fail("order", "a fair waiter was passed", waiter, other)
 
     def _check_progress(self, name, holds):

@@ -31,6 +31,7 @@ class Attempt:
     kind: str
     names: list[str]
     asked: float
+    wait: float | None = None
     lease: float | None = None
     under: str | None = None
     """For a read, the same task's write."""

@@ -29,10 +29,10 @@ def permits(count):
     return [hold(10 + number / 10, 11, "semaphore") for number in range(count)]
 
 
-def fair(first, second, *, queue=("first", "second"), second_asked=10.2):
+def fair(first, second, *, queue=("first", "second"), second_asked=10.2, wait=None):
     return [
         hold(10, 11, "fair", queue=(10.5, list(queue))),
-        hold(first, first + 0.1, "fair", id="first", asked=10.1),
+        hold(first, first + 0.1, "fair", id="first", asked=10.1, wait=wait),
         hold(second, second + 0.1, "fair", id="second", asked=second_asked, worker=1),
     ]
 
@@ -45,6 +45,7 @@ def fenced(first, second):
 
 SOUND = {
     "one after another": [hold(10, 11), hold(11, 12)],
+    "passed after its wait": fair(12, 11, wait=0.8),
     "other names": [hold(10, 12), hold(11, 12, names=["y"])],
     "lost before first seen": [hold(10, 12), hold(11, None, outcome=None)],
     "readers together": [hold(10, 12, "read"), hold(11, 12, "read")],
@@ -90,6 +91,7 @@ BROKEN = {
     "a falling token after a restart": ({"tokens"}, [*fenced(2, 1), restart(11)]),
     "a repeated token": ({"tokens", "resource"}, fenced(1, 1)),
     "out of fair order": ({"order"}, fair(12, 11)),
+    "passed within its wait": ({"order"}, fair(12, 11, wait=1)),
     "a newcomer barges": ({"order"}, fair(12, 11, queue=["first"], second_asked=10.9)),
     "a name stalls": ({"progress"}, [hold(10, 11), hold(40, 41)]),
     "a waiter starves": ({"progress"}, [hold(50, 51, asked=10)]),

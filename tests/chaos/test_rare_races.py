@@ -22,6 +22,20 @@ async def test_a_read_that_is_sent_again_after_its_lease_keeps_writers_out(serve
     assert write is None or read.lost
 
 
+async def test_a_fair_waiters_last_try_frees_its_place_and_can_still_win(server, proxy, connect):
+    lock = connect(server.url).lock("x", fair=True)
+    async with lock:
+        last_try = proxy.drop_reply(b"\r\ntry\r\n", cut=False)
+        late = asyncio.create_task(connect(proxy.url).lock("x", fair=True).try_lock(wait=0.5))
+        await eventually(lambda: server.admin.exists("redisson_lock_queue:{x}"))
+        await last_try
+        assert (await lock.info()).waiters == ()
+    async with lock:
+        assert not late.done()
+    proxy.cut()
+    await (await late).release()
+
+
 async def test_a_reader_whose_marker_has_not_migrated_yet_keeps_writers_out(connect):
     with Cluster(node_timeout_ms=30_000) as cluster:
         reader = connect(cluster.spec["url"]).read_write_lock("x").read

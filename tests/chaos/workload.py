@@ -84,7 +84,7 @@ class Workload:
         names = rng.sample(NAMES[kind], rng.randint(2, 3) if kind == "multi" else 1)
         style = rng.choice(["interrupted", "interrupted", "uninterrupted", "try_lock"])
         handle = partial(self._handle, kind, names, interrupt=style == "interrupted")
-        note = self._begin(task.get_name(), kind, names, lease=lease)
+        note = self._begin(task.get_name(), kind, names, wait=wait, lease=lease)
         outcome, reason = "released", ""
         try:
             lock = handle(wait=wait, lease=lease)
