@@ -3,6 +3,7 @@
 import asyncio
 import random
 from itertools import pairwise
+from secrets import token_hex
 from statistics import median
 from time import monotonic
 
@@ -32,11 +33,13 @@ async def _run_until(coroutines, seconds):
 def sale(contender, server, url=None, *, processes=PROCESSES, buyers=BUYERS, run=asyncio.run):
     """Every buyer arrives at once, and does a GET and a SET under the lock. Sales a second."""
     url = url or server.url
+    # The last commands of a stopped contender can still be in a proxy, so each run has new keys.
+    name, stock = (f"{key}:{token_hex(4)}" for key in (NAME, STOCK))
 
     async def work(number, together):
         async def buy():
-            async with lock_named(NAME):
-                await redis.set(STOCK, int(await redis.get(STOCK)) - 1)
+            async with lock_named(name):
+                await redis.set(stock, int(await redis.get(stock)) - 1)
                 sold.append(monotonic())
 
         sold = []
@@ -48,9 +51,9 @@ def sale(contender, server, url=None, *, processes=PROCESSES, buyers=BUYERS, run
             finished = await _run_until([buy() for _ in range(buyers)], PATIENCE)
             await finish((started, sold[-1] if finished else monotonic(), len(sold), finished))
 
-    server.admin.set(STOCK, processes * buyers)
+    server.admin.set(stock, processes * buyers)
     starts, ends, sales, finished = zip(*in_processes(work, processes, run=run), strict=True)
-    assert not all(finished) or server.admin.get(STOCK) == b"0", "exclusion was broken"
+    assert not all(finished) or server.admin.get(stock) == b"0", "exclusion was broken"
     return sum(sales) / (max(ends) - min(starts))
 
 
