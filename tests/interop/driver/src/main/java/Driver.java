@@ -98,8 +98,10 @@ public class Driver {
 
         /** Whether it has subscribed, tried again, and now waits for a message or a timeout. */
         boolean asleep() {
+            // Not the constructor: Redisson makes the semaphore before it subscribes.
             return thread != null && Arrays.stream(thread.getStackTrace())
-                    .anyMatch(frame -> frame.getClassName().equals(Semaphore.class.getName()));
+                    .filter(frame -> frame.getClassName().equals(Semaphore.class.getName()))
+                    .anyMatch(frame -> frame.getMethodName().matches("acquire.*|tryAcquire"));
         }
 
         /** Until stopped, adds 1 to a counter, or as a reader watches it. Returns the rounds. */
