@@ -54,6 +54,13 @@ class FaultProxy:
         """
         return self._trap(pattern, "cut request" if cut else "swallow request")
 
+    def stall_reply(self, pattern=b"EVAL"):
+        """The next request that holds `pattern` runs, but its connection's replies are kept back.
+
+        Once Redis has answered, the returned future gives a function that lets them through.
+        """
+        return self._trap(pattern, "stall")
+
     def _trap(self, pattern, action):
         sprung = asyncio.get_running_loop().create_future()
         self.traps.append((pattern, action, sprung))
@@ -122,18 +129,35 @@ class _ClientSide(_Side):
         if trap is None:
             return self.redis.write(data)
         self.proxy.traps.remove(trap)
-        return self._spring(data, *trap[1:])
+        _, action, sprung = trap
+        return (
+            self._stall(data, sprung) if action == "stall" else self._spring(data, action, sprung)
+        )
+
+    def _stall(self, data, sprung):
+        def resume():
+            self.redis.transport.resume_reading()
+            self.write(b"".join(kept))
+
+        def keep(replies):
+            kept.append(replies)
+            self.redis.transport.pause_reading()
+            self.on_reply = None
+            sprung.set_result(resume)
+
+        kept, self.on_reply = [], keep
+        self.redis.write(data)
 
     def _spring(self, data, action, sprung):
         self.dead = True
         if action.endswith("reply"):
-            self.on_reply = lambda: self._end_trap(action, sprung, None)
+            self.on_reply = lambda _: self._end_trap(action, sprung, None)
             self.redis.write(data)
             return
 
         async def deliver():
             answered = asyncio.Event()
-            self.on_reply = answered.set
+            self.on_reply = lambda _: answered.set()
             self.redis.write(data)
             await answered.wait()
             self.redis.transport.abort()
@@ -170,7 +194,7 @@ class _RedisSide(_Side):
         client = self.client
         client.dead |= self.proxy.silent
         if client.on_reply is not None:
-            client.on_reply()
+            client.on_reply(data)
         elif not client.dead:
             client.write(data)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections import OrderedDict
 from collections.abc import AsyncGenerator, Iterable
 from dataclasses import dataclass
 from time import monotonic
@@ -28,6 +29,8 @@ from leaselock._redis.tasks import cancelled_tasks_ended
 LATE_GRANTS = 3
 """A grant can lapse before its task runs again. So many in a row are an error."""
 
+_BREAKS_KEPT = 10_000
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -49,6 +52,8 @@ class Engine:
         self.reporter = Reporter(settings.on_event, self.ledger)
         self.lines: dict[tuple[type[Kind], bytes], Line] = {}
         self.tickets: dict[bytes, Waiter] = {}
+        self.broken: OrderedDict[bytes, None] = OrderedDict()
+        """Ids that force_release broke and no hold had: its word can overtake a grant's reply."""
         self.router = Router(
             settings.target,
             timeout=settings.redis_timeout,
@@ -230,6 +235,10 @@ class Engine:
             self.router.channels.relay(channel, word)
         elif (tenure := self._tenures.get(message)) is not None:
             tenure.lose("it was broken by force_release")
+        else:
+            self.broken[message] = None
+            if len(self.broken) > _BREAKS_KEPT:
+                self.broken.popitem(last=False)
 
     # Opening and closing
 
@@ -262,6 +271,8 @@ class Engine:
         finally:
             self._closing = False
             if self.closed:
+                for line in tuple(self.lines.values()):
+                    line.undo_unanswered()
                 self.router.close()
         with anyio.CancelScope(shield=True):
             await cancelled_tasks_ended()

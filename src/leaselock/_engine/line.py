@@ -119,9 +119,9 @@ class Line:
                 self._alarm.stop()  # or a reader's release would take this listener for Java
         elif exclusive:
             self.alarm.keep_set()
-        elif self.kind.counted:
+        elif self.kind.counted or not was_blocked or waiter.manner is not WAIT:
             self._wake_unless_asking()
-        elif was_blocked and waiter.manner is WAIT:
+        else:
             for reader in tuple(self.waiters):  # this process's turn admits all its readers
                 if not reader.withdrawn:
                     self.ask(reader, PASS)
@@ -254,6 +254,12 @@ class Line:
     def undo(self, owner_id: bytes, expiry: float) -> asyncio.Future[Any]:
         """Release a grant that nobody will use."""
         return self._send(Release(self, self.kind.release(owner_id), expiry, None))
+
+    def undo_unanswered(self) -> None:
+        """The connections are about to close, so no reply will say which attempts were granted."""
+        for waiter in self.waiters:
+            if waiter.asking:
+                self.undo(waiter.id, 0.0)
 
     def leave(self, waiter_id: bytes) -> asyncio.Future[Any]:
         return self._send(Leave(self, self.kind.leave(waiter_id), 0.0, None))

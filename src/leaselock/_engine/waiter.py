@@ -78,7 +78,8 @@ class Waiter(Call):
     def reply(self, value: Any) -> None:
         self.asking = False
         if type(value) is int:
-            if self.confirmed and not self.gone and not self.future.done():
+            sound = self.confirmed and self.id not in self.line.engine.broken
+            if sound and not self.gone and not self.future.done():
                 self.line.admit(self, value)
             else:
                 self._undo_grant()
