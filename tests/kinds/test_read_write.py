@@ -1,4 +1,5 @@
 import asyncio
+from contextlib import AsyncExitStack
 
 import pytest
 
@@ -19,6 +20,20 @@ async def test_waiting_readers_all_enter_together(locks, others, name, standalon
         await eventually(lambda: standalone.admin.zcard(f"leaselock_turns:{{{name}}}") == 2)
     await asyncio.wait_for(asyncio.gather(*readers), 10)
     await assert_nothing_left(standalone, name, locks, others)
+
+
+async def test_an_exit_stack_closed_by_another_task_releases_its_own_read(locks, name):
+    read = locks.read_write_lock(name).read
+    stacks = AsyncExitStack(), AsyncExitStack()
+    async with read as own:
+        first, second = [await asyncio.create_task(s.enter_async_context(read)) for s in stacks]
+        await asyncio.create_task(stacks[1].aclose())
+        own.check()
+        first.check()
+        assert "released" in repr(second)
+        await stacks[0].aclose()
+        own.check()
+        assert "released" in repr(first)
 
 
 async def test_an_upgrade_raises_at_once(locks, name):

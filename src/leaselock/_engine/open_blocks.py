@@ -2,6 +2,7 @@
 
 import asyncio
 from inspect import CO_ASYNC_GENERATOR
+from itertools import chain
 from types import FrameType
 from typing import Any
 
@@ -30,7 +31,8 @@ class OpenBlocks(dict[asyncio.Task[Any] | None, list[Opened]]):
     def _find(self, frame: FrameType, own: list[Opened]) -> tuple[list[Opened], int]:
         """A generator may leave its block out of order or in another task: its frame finds it.
 
-        An exit stack enters and leaves in different frames, so there the task has to do.
+        An exit stack enters and leaves in different frames, which share only their `self`.
+        Failing that, the task has to do.
         """
         if own and own[-1][0] is frame:
             return own, -1
@@ -39,4 +41,9 @@ class OpenBlocks(dict[asyncio.Task[Any] | None, list[Opened]]):
             for place, (entered_in, _) in enumerate(stack):
                 if entered_in is frame:
                     return stack, place
+        if (helper := frame.f_locals.get("self")) is not None:
+            for stack in chain([own], self.values()):
+                for place in reversed(range(len(stack))):
+                    if stack[place][0].f_locals.get("self") is helper:
+                        return stack, place
         return own or max(self.values(), key=lambda stack: stack[0][1].task.done()), -1
