@@ -2,11 +2,12 @@
 
 import asyncio
 import weakref
-from collections.abc import Hashable
+from collections.abc import Coroutine, Hashable
 from time import monotonic
 from types import TracebackType
-from typing import Self
+from typing import Any, Self
 
+from leaselock._coroutines import SureToStart, awaited
 from leaselock._engine.block import Block
 from leaselock._engine.engine import Engine
 from leaselock._engine.entry import Entry
@@ -76,7 +77,11 @@ class Hold:
             if (error := await step.future) is not None:
                 raise error
 
-    async def release(self) -> None:
+    @awaited
+    def release(self) -> Coroutine[Any, Any, None]:
+        return SureToStart(self._release())
+
+    async def _release(self) -> None:
         engine = self._own_engine()
         if not any(entry.open for entry in self._entries):
             self._require_open()

@@ -8,6 +8,7 @@ from enum import Enum
 from types import TracebackType
 from typing import Any, Literal
 
+from leaselock._coroutines import SureToStart, awaited
 from leaselock._engine.block import Block
 from leaselock._engine.engine import Engine
 from leaselock._engine.entry import Entry, Slot
@@ -41,7 +42,7 @@ class BaseLock:
     even when `wait_for` or `gather` runs them in another.
     """
 
-    __slots__ = ("__weakref__", "_host", "_open", "_terms", "name")
+    __slots__ = ("__weakref__", "_host", "_losses", "_open", "_terms", "name")
 
     name: str
     _host: Host
@@ -60,6 +61,7 @@ class BaseLock:
     ) -> Coroutine[Any, Any, LockTimeoutError | None]:
         return engine.acquire(entries[0], wait)
 
+    @awaited
     def acquire(
         self, *, wait: _Option = _FROM_HANDLE, lease: _Option = _FROM_HANDLE
     ) -> Coroutine[Any, Any, Hold]:
@@ -67,6 +69,7 @@ class BaseLock:
         limit = self._terms.wait if wait is _FROM_HANDLE else check_wait(wait)
         return self._start(limit, self._lease(lease), raises=True)
 
+    @awaited
     def try_lock(
         self, wait: _Option = _FROM_HANDLE, lease: _Option = _FROM_HANDLE
     ) -> Coroutine[Any, Any, Hold | None]:
@@ -74,14 +77,17 @@ class BaseLock:
         limit = self._terms.wait if wait is _FROM_HANDLE else check_wait(wait)
         return self._start(limit or 0.0, self._lease(lease), raises=False)
 
+    @awaited
     def release(self) -> Coroutine[Any, Any, None]:
         """Undo the caller's latest acquisition."""
-        return self._release(_calling_task())
+        return SureToStart(self._release(_calling_task()))
 
+    @awaited
     def is_held(self) -> Coroutine[Any, Any, bool]:
         """Whether the caller holds it, as Redis confirms."""
         return self._is_held(_calling_task())
 
+    @awaited
     def hold_count(self) -> Coroutine[Any, Any, int]:
         """How many of the caller's acquisitions are open, as Redis confirms."""
         return self._hold_count(_calling_task())
@@ -237,7 +243,10 @@ class Lock(BaseLock):
         if only is None:
             # Naming the holders keeps a resent command from breaking their successor.
             only = (await self.info()).holders
-        ids = [party.raw_id for party in only] or [b""]
+        parties = list(only)
+        if not all(isinstance(party, Party) for party in parties):
+            raise TypeError("only takes Party records, such as the holders of info()")
+        ids = [party.raw_id for party in parties] or [b""]
         return bool(await self._query(self.name, self._key, lambda kind: kind.force(*ids)))
 
     async def _inspect(self, *, full: bool) -> Any:

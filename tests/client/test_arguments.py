@@ -78,6 +78,11 @@ def test_a_malformed_url_is_named_without_its_password(url):
     assert caught.value.__cause__ is None
 
 
+async def test_force_release_takes_records_not_ids():
+    with pytest.raises(TypeError, match="Party"):
+        await LockClient(NOWHERE).lock("a").force_release(only=["py:1"])
+
+
 async def test_arguments_override_the_handle(connect, standalone, name):
     lock = connect(standalone.url).lock(name, wait=INFINITY, lease=timedelta(seconds=100))
     for arguments, most in [({}, 100), ({"lease": 5}, 5), ({"lease": None}, 30)]:

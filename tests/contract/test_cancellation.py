@@ -62,6 +62,19 @@ async def test_a_block_releases_inside_a_cancelled_scope(kind, locks, others, na
     assert await kind.rival(others, name).try_lock()
 
 
+@pytest.mark.parametrize("through", ["handle", "hold"])
+async def test_a_release_that_is_cancelled_before_it_starts_completes(
+    kind, locks, name, deployment, through
+):
+    lock = kind.make(locks, name)
+    hold = await lock.acquire()
+    with anyio.CancelScope() as scope:
+        scope.cancel()
+        await asyncio.gather((lock if through == "handle" else hold).release())
+    assert scope.cancelled_caught
+    await assert_nothing_left(deployment, name, locks)
+
+
 async def test_the_bodys_own_exception_beats_a_loss(kind, locks, name):
     async def body():
         async with kind.make(locks, name, lease=0.2):

@@ -1,5 +1,6 @@
 import asyncio
 import gc
+import weakref
 from contextlib import AsyncExitStack
 
 import pytest
@@ -116,6 +117,13 @@ async def test_a_hold_that_is_kept_outlives_its_task(kind, join, name, caplog):
 
 
 async def test_a_lease_that_ran_out_leaves_no_memory(kind, locks, name, deployment):
-    assert await kind.make(locks, name).try_lock(lease=0.2)
+    class Job:
+        def __init__(self):
+            self.lock = kind.make(locks, name, owner=self)
+
+    job = Job()
+    assert await job.lock.try_lock(lease=0.2)
+    job = weakref.ref(job)
     await assert_nothing_left(deployment, name, locks)
-    await eventually(lambda: not locks._host._engine.ledger._lost)
+    await eventually(lambda: gc.collect() is not None and job() is None)
+    assert not locks._host._engine.ledger._lost

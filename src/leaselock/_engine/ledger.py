@@ -5,6 +5,7 @@ import weakref
 from collections import deque
 from collections.abc import Hashable
 from contextlib import suppress
+from typing import Any
 
 from leaselock._engine.entry import Entry, Slot
 
@@ -14,7 +15,6 @@ _LOSSES_KEPT = 1000
 class Ledger:
     def __init__(self) -> None:
         self.held: dict[Slot, list[Entry]] = {}
-        # A lease may never be released, so a loss is kept only as long as its task or handle.
         self._lost: weakref.WeakKeyDictionary[object, deque[Entry]] = weakref.WeakKeyDictionary()
 
     def add(self, entry: Entry) -> None:
@@ -25,8 +25,8 @@ class Ledger:
 
     def remove(self, entry: Entry) -> None:
         if entry.loss is not None:
-            with suppress(KeyError, TypeError, ValueError):
-                self._lost[self._keeper(entry)].remove(entry)
+            with suppress(ValueError):
+                self._losses(self._keeper(entry)).remove(entry)
             return
         entries = self.held[entry.slot]
         if len(entries) == 1:
@@ -45,18 +45,30 @@ class Ledger:
         self.remove(entry)
         entry.lose(reason)
         entry.outer = None  # or each lost lease would keep the one before it alive
-        if (keeper := self._keeper(entry)) is not None:
-            self._lost.setdefault(keeper, deque(maxlen=_LOSSES_KEPT)).append(entry)
+        self._losses(self._keeper(entry)).append(entry)
 
     def latest(self, slot: Slot, handle: object, task: asyncio.Task[object] | None) -> Entry | None:
         """What `release` should undo."""
         if entries := self.held.get(slot):
             return entries[-1]
         for keeper in (task, handle):
-            for entry in reversed(self._lost.get(keeper, ()) if keeper else ()):
+            for entry in reversed(self._losses(keeper)):
                 if entry.open and entry.slot == slot:
                     return entry
         return None
+
+    def _losses(self, keeper: Any) -> deque[Entry]:
+        """A lease may never be released, so a loss is kept only as long as its task or handle."""
+        empty: deque[Entry] = deque(maxlen=_LOSSES_KEPT)
+        if keeper is None:
+            return empty
+        if isinstance(keeper, asyncio.Task):
+            return self._lost.setdefault(keeper, empty)
+        # On the handle itself: an entry's owner may refer to it, which would defeat a weak key.
+        ledger, losses = getattr(keeper, "_losses", (None, empty))
+        if ledger is not self:
+            keeper._losses = _, losses = self, empty
+        return losses
 
     @staticmethod
     def _keeper(entry: Entry) -> object:
