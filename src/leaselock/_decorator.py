@@ -14,6 +14,8 @@ P = ParamSpec("P")
 R = TypeVar("R")
 AsyncFunction = Callable[P, Coroutine[Any, Any, R]]
 
+_ADDRESS = re.compile(r"<\S+ object at 0x[0-9a-fA-F]+>")
+
 
 def run_locked(
     template: str, lock_named: Callable[[str], Lock], function: AsyncFunction[P, R]
@@ -51,8 +53,8 @@ def _refuse_addresses(paths: list[str], values: dict[str, Any]) -> None:
     """A name made from an object's address differs on every call, and so excludes nobody."""
     for path in paths:
         value, _ = Formatter().get_field(path, (), values)
-        if format(value) == object.__repr__(value):
+        if not isinstance(value, str) and _ADDRESS.search(format(value)):
             raise TypeError(
-                f"{{{path}}} in a lock name is a {type(value).__name__}, which has no stable "
-                f"text; use one of its attributes, as in {{{path}.id}}"
+                f"{{{path}}} in a lock name has no stable text, since its {type(value).__name__} "
+                f"shows an address; use an attribute, as in {{{path}.id}}"
             )

@@ -57,5 +57,6 @@ async def test_a_name_made_from_an_address_is_refused(locks):
         return True
 
     assert await handler("<Foo object at 0x1>")
-    with pytest.raises(TypeError, match="no stable text"):
-        await handler(object())
+    for user in (object(), [object()]):
+        with pytest.raises(TypeError, match="no stable text"):
+            await handler(user)
