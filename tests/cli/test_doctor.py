@@ -2,7 +2,7 @@ import pytest
 
 from leaselock.cli._doctor import least_rule
 from tests.cli.conftest import url_of
-from tests.support.servers import Server
+from tests.support.servers import HOST, Server
 from tests.support.topologies import Cluster
 
 
@@ -57,6 +57,20 @@ async def test_a_dead_server_is_a_finding_with_a_fix(cli, server):
     assert result.status == 1
     assert result.out.startswith("fail  connection")
     assert "fix: check the host and port" in result.out
+
+
+@pytest.mark.parametrize(
+    ("url", "words"),
+    [
+        ("redis://{sentinel}", "redis+sentinel://"),
+        ("redis+sentinel://{sentinel}/misspelt", "service's name"),
+        ("{master}/99", "database"),
+    ],
+)
+async def test_a_mistake_in_the_url_gets_its_own_fix(cli, sentinel, standalone, url, words):
+    cli.url = url.format(sentinel=f"{HOST}:{sentinel.spec['sentinels'][0]}", master=standalone.url)
+    [finding] = (await cli("doctor", "--json")).json
+    assert words in finding["fix"]
 
 
 def test_a_prefix_is_literal_in_the_rule():

@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import uuid
+from importlib.metadata import version
 
 import pytest
 
@@ -149,6 +150,7 @@ async def test_list_says_what_the_user_may_not_read(cli, connect, server):
         ("", 2, "REDIS_URL"),
         ("hunter2", 2, "redis://"),
         ("redis+sentinel://:hunter2@127.0.0.1:{port}", 2, "has the form"),
+        ("rediss+sentinel://:hunter2@127.0.0.1:{port}/m?ssl_cert_reqs=odd", 2, "options"),
         ("redis://:hunter2@127.0.0.1:{port}", 69, "password"),
     ],
 )
@@ -159,6 +161,38 @@ async def test_a_bad_url_gets_one_line_without_the_password(cli, url, status, wo
     assert (result.status, result.out, result.err.count("\n")) == (status, "", 1)
     assert words in result.err
     assert "hunter2" not in result.err
+
+
+@pytest.mark.parametrize("before", [[], ["list"], ["show"], ["doctor"]])
+async def test_a_url_without_its_option_is_refused_and_not_repeated(cli, before):
+    result = await cli(*before, cli.url.replace("//", "//:hunter2@"))
+    assert (result.status, result.out) == (2, "")
+    assert "--url" in result.err
+    assert "hunter2" not in result.err
+
+
+async def test_a_name_may_look_like_a_url(cli):
+    assert (await cli("show", "--json", "--", "redis://name")).json["name"] == "redis://name"
+
+
+async def test_the_version(cli):
+    assert (await cli("--version")).out == f"leaselock {version('leaselock')}\n"
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "REDIS+Sentinel://a:1, b:2,/locks/0/?sentinel_password=my@pass/word",
+        "redis+sentinel://:p/w?@a:1,b:2/locks/?sentinel_password=my%40pass%2Fword",
+    ],
+)
+def test_a_sentinel_url_as_people_type_it(url):
+    pool = read_url(url).connection_pool
+    assert pool.service_name == "locks"
+    assert [
+        tuple(each.connection_pool.connection_kwargs[key] for key in ("host", "port", "password"))
+        for each in pool.sentinel_manager.sentinels
+    ] == [("a", 1, "my@pass/word"), ("b", 2, "my@pass/word")]
 
 
 def test_a_sentinel_url_keeps_the_two_logins_apart():

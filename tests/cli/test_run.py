@@ -27,6 +27,19 @@ async def test_streams_arguments_and_status_pass_through(cli, deployment, name):
     assert not deployment.master_of(name).admin.exists(name)
 
 
+async def test_a_commands_options_are_never_taken_for_ours(cli, name):
+    result = await cli("run", name, "echo", "deploy", "--ttl", "5", "prod")
+    assert (result.status, result.out) == (2, "")
+    assert "put -- before" in result.err
+    assert (await cli("run", name, "--", "echo", "a", "--ttl", "--")).out == "a --ttl --\n"
+
+
+async def test_it_runs_with_standard_output_closed(cli, name):
+    closed = "sh", "-c", 'exec "$@" >&-', "sh"
+    process = await cli.start("run", name, "--", "sh", "-c", "exit 7", before=closed)
+    assert (await cli.finish(process)).status == 7
+
+
 async def test_three_processes_run_a_job_once(cli, name):
     jobs = [await cli.start("run", name, "--wait", "0", "--", "cat") for _ in range(3)]
     await eventually(lambda: [job.returncode for job in jobs].count(75) == 2, within=60)

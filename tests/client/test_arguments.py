@@ -78,6 +78,11 @@ def test_a_malformed_url_is_named_without_its_password(url):
     assert caught.value.__cause__ is None
 
 
+@pytest.mark.parametrize("path", ["", "/", "/0", "/0/"])
+def test_an_at_sign_in_a_query_is_not_the_end_of_a_login(path):
+    assert repr(LockClient(f"redis://host:1{path}?password=my@hunter2")) == "<LockClient host:1>"
+
+
 async def test_force_release_takes_records_not_ids():
     with pytest.raises(TypeError, match="Party"):
         await LockClient(NOWHERE).lock("a").force_release(only=["py:1"])

@@ -19,7 +19,7 @@ _NOT_INHERITED = re.compile(
     r"|max_connections|timeout|response_callbacks|health_check_interval|parser_class"
 )
 # People paste passwords unescaped, so the login runs to the last "@" unless that is in a query.
-_LOGIN = re.compile(r"(?![^@/?]*?(?::\d+)?(?:/\d*)?\?\w+=)(.*)@", re.DOTALL)
+_LOGIN = re.compile(r"(?![^@/?]*?(?::\d+)?(?:/\d*/?)?\?\w+=)(.*)@", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,8 @@ def _from_url(url: str) -> Endpoint:
     try:
         settings: dict[str, Any] = dict(parse_url(url))
     except ValueError:
-        raise ValueError("the Redis URL has a malformed host, port or option") from None
+        problem = "a malformed host, port or option, or a password that needs percent-encoding"
+        raise ValueError(f"the Redis URL has {problem}") from None
     if scheme == "unix" and "path" not in settings:
         raise ValueError("the Redis URL names no socket: write unix:///path/to/redis.sock")
     if scheme != "unix" and not re.fullmatch(r"/?[0-9]*/?", urlsplit(url).path):

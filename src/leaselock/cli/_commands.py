@@ -5,6 +5,7 @@ import logging
 import sys
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict
+from importlib.metadata import version
 from typing import Annotated, Any, NoReturn, TypeVar
 
 import typer
@@ -17,7 +18,7 @@ from leaselock.cli import _doctor, _run
 from leaselock.cli._deployment import Deployment, RedisFailure
 from leaselock.cli._output import Report, failure, lock_data, many_locks, one_lock, progress, say
 from leaselock.cli._search import Search, handle_for, look_up
-from leaselock.cli._url import read_url
+from leaselock.cli._url import has_stray_url, read_url
 
 T = TypeVar("T")
 
@@ -47,12 +48,30 @@ Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Watch = Annotated[bool, Option("--watch", help="Refresh every second until Ctrl-C.")]
 
 
+def start() -> None:
+    if has_stray_url(sys.argv[1:]):
+        say("give the URL with --url or in REDIS_URL; a name that looks like one goes after --")
+        sys.exit(BAD_USAGE)
+    app(prog_name="leaselock")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"leaselock {version('leaselock')}")
+        raise typer.Exit
+
+
 @app.callback()
-def prepare() -> None:
+def prepare(
+    _: Annotated[
+        bool, Option("--version", help="Print the version.", callback=_print_version)
+    ] = False,
+) -> None:
     # The library's warnings are for holders; only `run` is one.
     logging.basicConfig(format="leaselock: %(message)s")
     logging.getLogger("leaselock").setLevel(logging.ERROR)
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    if sys.stdout is not None:  # a scheduler may have closed it
+        sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
 
 
 @app.command("list")
@@ -139,6 +158,8 @@ def run(
     """
     if sys.platform == "win32":
         _fail("run needs POSIX process groups", BAD_USAGE)
+    if sys.argv[-len(command) :] != command:
+        _fail("put -- before the command, or its options would be taken for ours", BAD_USAGE)
     if (fair or fenced) + read + write + (permits is not None) > 1:
         _fail("choose one of --read, --write, --permits and --fair or --fenced", BAD_USAGE)
     if not (0.1 <= ttl <= 86400 and 0 <= grace <= 86400):

@@ -1,4 +1,4 @@
-"""All that the command needs of the package's private floors."""
+"""All that the command needs of the package's private layers."""
 
 import asyncio
 import re
@@ -72,4 +72,5 @@ class Deployment:
 def script_commands() -> set[str]:
     """Read from the scripts themselves, so that advice on ACLs can't fall behind them."""
     source = b"".join(script.source for script in SCRIPTS.values()).decode()
-    return {name.lower() for name in re.findall(r"redis\.p?call\('(\w+)'", source)}
+    calls = re.findall(r"redis\.p?call\('(PUBSUB', '\w+|\w+)'", source)
+    return {name.lower().replace("', '", "|") for name in calls}

@@ -15,6 +15,10 @@ from leaselock.cli._output import columns, printable
 _OLDEST_VERSION = (6, 2)
 _ECHO_LIMIT = 2.0
 _CHANNEL_RULE = "&redisson_* &leaselock_*"
+_NAME_MASTER = (
+    "point the URL at the master, or name the service: redis+sentinel://host:port/service"
+)
+_CHECK_SENTINELS = "check the service's name, and that most of the listed sentinels run"
 _CLIENT_COMMANDS = {"eval", "evalsha", "info", "ping", "select", "subscribe", "unsubscribe", "wait"}
 _CLUSTER_COMMANDS = {"asking", "cluster|slots"}
 _SHARDED_COMMANDS = {"spublish", "ssubscribe", "sunsubscribe"}
@@ -43,13 +47,16 @@ async def examine(deployment: Deployment, prefix: str) -> list[Finding]:
         await deployment.call(b"", b"PING")
     except RedisFailure as failure:
         return [Finding("fail", "connection", str(failure), _connection_fix(str(failure), prefix))]
-    layout = f"a cluster of {len(masters)} masters" if deployment.clustered else masters[0].address
+    count = f"{len(masters)} masters" if len(masters) > 1 else "one master"
+    layout = f"a cluster of {count}" if deployment.clustered else masters[0].address
     if deployment.service:
         layout += f", the master of Sentinel service {deployment.service!r}"
     findings = [Finding("ok", "connection", f"{layout}, {(monotonic() - started) * 1000:.1f} ms")]
     sharded = deployment.clustered
     for master in masters:
         facts = await _facts(master)
+        if isinstance(facts, dict) and facts.get("redis_mode") == "sentinel":
+            return [Finding("fail", "connection", f"{master.address} is a sentinel", _NAME_MASTER)]
         sharded &= _version(facts) >= (7, 0)
         findings += await _examine_master(master, facts, deployment)
     rule = least_rule(prefix, clustered=deployment.clustered, sharded=sharded)
@@ -76,9 +83,11 @@ def _connection_fix(trouble: str, prefix: str) -> str:
     if re.search("password|auth", trouble, re.IGNORECASE):
         return "put the right login in the URL: redis://user:password@host:port"
     if "replica" in trouble:
-        return (
-            "point the URL at the master, or name the service: redis+sentinel://host:port/service"
-        )
+        return _NAME_MASTER
+    if "DB index" in trouble or "SELECT" in trouble:
+        return "name a database that the server has; a cluster has only 0"
+    if "sentinel" in trouble.lower():
+        return _CHECK_SENTINELS
     return "check the host and port, that the server runs, and whether it wants TLS (rediss://)"
 
 
@@ -154,7 +163,10 @@ async def _try_locks(deployment: Deployment, prefix: str, rule: str) -> Finding:
                 await lock.info()
     except LockError as error:
         if re.search("NOPERM|permission|can't (run|access)", error.reason):
-            return Finding("fail", "locks", error.reason, _grant(rule))
+            hint = "" if prefix else "; if the user has only some keys, pass their --prefix"
+            return Finding("fail", "locks", error.reason + hint, _grant(rule))
+        if "sentinel" in error.reason.lower():
+            return Finding("fail", "locks", error.reason, _CHECK_SENTINELS)
         if "OOM" in error.reason:
             return Finding("fail", "locks", error.reason, "free memory, or raise maxmemory")
         fix = "check the server's log, that it allows Lua scripts, and that its replicas keep up"
