@@ -37,7 +37,7 @@ def oldest(session):
 
 @nox.session
 def lint(session):
-    """Check style, and that each floor imports only from those below."""
+    """Check style, and that each layer imports only from those below."""
     install(session, "lint")
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")

@@ -55,9 +55,12 @@ async def test_a_cancelled_close_leaks_no_grant(kind, through_proxy, proxy, serv
     locks = await through_proxy()
     stalled = proxy.stall_reply(name.encode())
     taking = asyncio.create_task(kind.make(locks, name).acquire(lease=600))
-    await stalled
+    resume = await stalled
     closing = asyncio.create_task(locks.aclose())
     with pytest.raises(LockUnavailableError):
         await taking
     closing.cancel()
+    await asyncio.wait([closing])
+    resume()
     await assert_nothing_left(server, name, locks)
+    await eventually(lambda: not proxy.flows)

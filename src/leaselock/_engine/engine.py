@@ -30,6 +30,7 @@ LATE_GRANTS = 3
 """A grant can lapse before its task runs again. So many in a row are an error."""
 
 _BREAKS_KEPT = 10_000
+_CLOSING_POLL = 0.002
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class Engine:
         self.closed = True
         self.lifetime: AsyncGenerator[None, None] | None = None
         """Closing it closes the engine. The host makes it."""
-        self._closing = False
+        self._closing = self._lingering = False
         self._tenures: dict[bytes, Tenure] = {}
         self._waiter_ids: dict[type[Kind], bytes] = {}
 
@@ -267,21 +268,28 @@ class Engine:
         try:
             with anyio.move_on_after(self.router.timeout, shield=True):
                 while unfinished():  # noqa: ASYNC110
-                    await asyncio.sleep(0.002)
-        finally:
+                    await asyncio.sleep(_CLOSING_POLL)
+        except BaseException:
             self._closing = False
-            if self.closed:
-                for line in tuple(self.lines.values()):
-                    line.undo_unanswered()
-                self.router.close()
+            self._close_when_idle()  # or grants that are on their way would never be undone
+            raise
+        self._closing = False
+        if self.closed:
+            self.router.close()
         with anyio.CancelScope(shield=True):
             await cancelled_tasks_ended()
 
     def close_if_done(self) -> None:
         """A release after closing opens a connection, which must not stay."""
-        if self.closed and not self._closing:
-            self.loop.call_soon(self._close_idle_router)
+        if self.closed and not self._lingering:
+            self._lingering = True
+            self.loop.call_soon(self._close_when_idle)
 
-    def _close_idle_router(self) -> None:
-        if self.closed and not self._closing and not self.router.busy:
-            self.router.close()
+    def _close_when_idle(self) -> None:
+        self._lingering = False
+        if self.closed and not self._closing:
+            if self.router.busy:
+                self._lingering = True
+                self.loop.call_later(_CLOSING_POLL, self._close_when_idle)
+            else:
+                self.router.close()

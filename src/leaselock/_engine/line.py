@@ -58,27 +58,30 @@ class Line:
         clear = not (waiters or self.holder) if kind.exclusive else not self._blocked
         waiters[waiter] = None
         if waiter.give_up is not None and waiter.give_up <= monotonic():
-            self.ask(waiter, TRY)
+            self.ask(waiter, TRY, first=True)
         elif kind.queued:
             waiter.ticket = self.engine.identity.new_id(waiter.entry.task_name)
             self.engine.tickets[waiter.ticket] = waiter
-            self.ask(waiter, WAIT)
+            self.ask(waiter, WAIT, first=True)
         elif clear or urgent:
             # A reader under its own writer is granted without a look at the turn list.
-            self.ask(waiter, PASS if urgent and not kind.counted else WAIT)
+            self.ask(waiter, PASS if urgent and not kind.counted else WAIT, first=True)
         else:
             waiter.start_clock()
             self._has_sleepers = True
             self.alarm.keep_set()
 
-    def ask(self, waiter: Waiter, manner: bytes) -> None:
+    def ask(self, waiter: Waiter, manner: bytes, *, first: bool = False) -> None:
         if waiter.asking:
             waiter.again = True
             return
         waiter.asking, waiter.again = True, False
         patience = patience_after_a_missed_turn(self._patience) if self._signed else PATIENCE
         waiter.prepare(manner, patience)
-        self.engine.router.submit(waiter)
+        if first:
+            self.engine.router.intake.add(waiter)
+        else:
+            self.engine.router.submit(waiter)
 
     def wake(self) -> None:
         """Let the head try."""
@@ -254,12 +257,6 @@ class Line:
     def undo(self, owner_id: bytes, expiry: float) -> asyncio.Future[Any]:
         """Release a grant that nobody will use."""
         return self._send(Release(self, self.kind.release(owner_id), expiry, None))
-
-    def undo_unanswered(self) -> None:
-        """The connections are about to close, so no reply will say which attempts were granted."""
-        for waiter in self.waiters:
-            if waiter.asking:
-                self.undo(waiter.id, 0.0)
 
     def leave(self, waiter_id: bytes) -> asyncio.Future[Any]:
         return self._send(Leave(self, self.kind.leave(waiter_id), 0.0, None))

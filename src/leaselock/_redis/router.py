@@ -12,6 +12,7 @@ from typing import Any, Literal
 from leaselock._redis.atlas import Atlas
 from leaselock._redis.call import Call, Command, RedisFailure, Role
 from leaselock._redis.endpoint import Target
+from leaselock._redis.intake import Intake
 from leaselock._redis.node import Node
 from leaselock._redis.script import without_spare_keys
 
@@ -46,6 +47,7 @@ class Router:
         """Unknown until the first survey."""
         self.atlas = Atlas(self, target)
         self.channels = self.atlas.channels
+        self.intake = Intake(self.submit, self.atlas.node_for)
         self._loop = asyncio.get_running_loop()
         self._parked: list[Call] = []
         self._warned: set[str] = set()
@@ -58,7 +60,9 @@ class Router:
     @property
     def busy(self) -> bool:
         """Whether any lock is still being taken, renewed or released."""
-        parked = any(call.role is not Role.QUERY for call in self._parked)
+        parked = bool(self.intake.waiting) or any(
+            call.role is not Role.QUERY for call in self._parked
+        )
         return parked or any(node.busy for node in self.atlas.nodes.values())
 
     def submit(self, call: Call, more: bool = False) -> None:
@@ -88,6 +92,8 @@ class Router:
                 timer.cancel()
         self._ticker = self._retrying = None
         self.atlas.close()
+        self._parked += self.intake.waiting
+        self.intake.waiting.clear()
         self._fail_parked(lambda call: True, RedisFailure("the client is closed", transient=False))
 
     def warn_once(self, topic: str, message: str) -> None:

@@ -16,7 +16,7 @@ OnLost = Callable[[str], None]
 
 # While the loop turns quickly, a flood of replies is taken in sips. Each sip's tasks then finish
 # before the next is read, which keeps them in the CPU's cache and away from the garbage collector.
-_SIP, _GULP = 256, 8192
+_SIP, _GULP = 512, 8192
 _QUICK_PASS = 0.005
 # The loop is kept turning this long after a write. Each miss puts the next try off for longer.
 _REPLY_IS_NEAR = 0.0001
